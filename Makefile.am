@@ -1,0 +1,41 @@
+# One non-recursive build. Each folder lists its own files and unit tests in its Makefile.inc.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include $(LIBRARY_CFLAGS) $(CMOCKA_CFLAGS) \
+	-DSYSCONFDIR='"$(sysconfdir)"' -DPKGDATADIR='"$(pkgdatadir)"'
+AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wvla -fPIE -pthread $(MODE_CFLAGS)
+AM_LDFLAGS = -pie -Wl,-z,relro,-z,now -Wl,--as-needed
+
+# libcore is what both programs share; libserver is what only the daemon needs.
+noinst_LIBRARIES = libcore.a libserver.a
+libcore_a_SOURCES =
+libserver_a_SOURCES =
+CORE_LIBS = libcore.a $(LDNS_LIBS) $(SQLITE_LIBS) $(PSL_LIBS) $(IDN2_LIBS) $(MAXMINDDB_LIBS) \
+	$(JANSSON_LIBS) -lm
+SERVER_LIBS = libserver.a $(CORE_LIBS) $(UV_LIBS) $(MICROHTTPD_LIBS)
+
+bin_PROGRAMS =
+EXTRA_PROGRAMS =
+EXTRA_DIST = LICENSE README.md contrib docs zones
+CLEANFILES = $(EXTRA_PROGRAMS)
+unit_tests =
+test_helpers =
+
+include src/base/Makefile.inc
+include src/dns/Makefile.inc
+include src/zone/Makefile.inc
+include src/policy/Makefile.inc
+include src/score/Makefile.inc
+include src/engine/Makefile.inc
+include src/store/Makefile.inc
+include src/geo/Makefile.inc
+include src/net/Makefile.inc
+include src/daemon/Makefile.inc
+include src/cli/Makefile.inc
+include src/forensics/Makefile.inc
+include tests/Makefile.inc
+
+# Lets a program that is not installed find the shipped rule files.
+all-local:
+	$(AM_V_at)ln -sfn $(abs_srcdir)/rules dnsmoat-presets
+CLEANFILES += dnsmoat-presets

@@ -1,0 +1,52 @@
+AC_PREREQ([2.69])
+AC_INIT([dnsmoat], [0.1.0])
+AC_CONFIG_SRCDIR([src/base/memory.c])
+AC_CONFIG_AUX_DIR([build-aux])
+AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+
+m4_ifndef([PKG_CHECK_MODULES], [m4_fatal([pkg.m4 is missing: install the package pkgconf])])
+PKG_PROG_PKG_CONFIG
+
+dnl NEED_LIBRARY(PREFIX, MODULE, DEBIAN-PACKAGE)
+dnl Collects what is missing, so that one run names every package to install.
+AC_DEFUN([NEED_LIBRARY], [PKG_CHECK_MODULES([$1], [$2],
+    [LIBRARY_CFLAGS="$LIBRARY_CFLAGS $[]$1[]_CFLAGS"], [missing="$missing $3"])])
+
+missing=
+NEED_LIBRARY([UV], [libuv >= 1.40], [libuv1-dev])
+NEED_LIBRARY([LDNS], [ldns >= 1.7], [libldns-dev])
+NEED_LIBRARY([SQLITE], [sqlite3 >= 3.35], [libsqlite3-dev])
+NEED_LIBRARY([PSL], [libpsl >= 0.21], [libpsl-dev])
+NEED_LIBRARY([IDN2], [libidn2], [libidn2-dev])
+NEED_LIBRARY([MAXMINDDB], [libmaxminddb], [libmaxminddb-dev])
+NEED_LIBRARY([JANSSON], [jansson], [libjansson-dev])
+NEED_LIBRARY([MICROHTTPD], [libmicrohttpd], [libmicrohttpd-dev])
+AS_IF([test -n "$missing"],
+    [AC_MSG_ERROR([libraries are missing. On Debian or Ubuntu: apt install$missing])])
+AC_SUBST([LIBRARY_CFLAGS])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
+    [have_cmocka=no; AC_MSG_WARN([make check needs cmocka: apt install libcmocka-dev])])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+dnl The distribution's Python comes first: it is the one that has the distribution's modules.
+AC_ARG_VAR([PYTHON], [the Python that runs the system tests])
+AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin$PATH_SEPARATOR$PATH])
+
+AC_ARG_ENABLE([sanitizers],
+    [AS_HELP_STRING([--enable-sanitizers], [build with AddressSanitizer and UBSan])])
+AS_IF([test "$enable_sanitizers" = yes],
+    [MODE_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"],
+    [MODE_CFLAGS="-fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2"])
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
+AS_IF([test "$enable_werror" = yes], [MODE_CFLAGS="$MODE_CFLAGS -Werror"])
+AC_SUBST([MODE_CFLAGS])
+
+AC_CONFIG_HEADERS([config.h])
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,43 @@
+/*
+ * The one reader of text files that people write. It takes UTF-8 with or without a byte order
+ * mark and UTF-16 with one, and lines that end in LF, CRLF or CR.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "dnsmoat/base/report.h"
+#include "dnsmoat/base/units.h"
+
+#define LINES_FILE_LIMIT (256 * MIB)
+#define LINES_LINE_LIMIT (256 * KIB)
+
+struct lines {
+    struct place place; /* of the line last returned; `file` is the caller's string */
+    struct report *report;
+    FILE *stream;
+    char *converted;
+    struct buffer line;
+    size_t bytes_read;
+};
+
+/*
+ * A file that cannot be opened is reported at `named_at`, where it was asked for. After a failure
+ * there is nothing to close.
+ */
+bool lines_open(struct lines *lines, const char *path, struct place named_at,
+                struct report *report);
+
+/* Takes over an open stream. `label` stands for the file in messages. */
+bool lines_adopt(struct lines *lines, FILE *stream, const char *label, struct report *report);
+
+/*
+ * The next line without its ending, which the caller may edit until the next call. NULL at the end
+ * of the file, and after an error (a NUL byte, a limit, a failed read), which is reported.
+ */
+char *lines_next(struct lines *lines);
+void lines_close(struct lines *lines);
+
+/* `path` as seen from the folder that holds `file` (NULL: the working one). The caller frees it. */
+char *path_beside(const char *file, const char *path);

@@ -1,0 +1,7 @@
+libcore_a_SOURCES += \
+	include/dnsmoat/dns/answer.h \
+	include/dnsmoat/dns/name.h \
+	include/dnsmoat/dns/pattern.h \
+	include/dnsmoat/dns/protocol.h \
+	src/dns/name.c \
+	src/dns/protocol.c

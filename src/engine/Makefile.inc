@@ -1,0 +1,3 @@
+libcore_a_SOURCES += \
+	include/dnsmoat/engine/event.h \
+	src/engine/event.c
