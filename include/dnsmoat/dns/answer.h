@@ -1,0 +1,61 @@
+/*
+ * Talking to an upstream: the query that is written from a name and a type alone, and what is
+ * kept of a reply, which is hostile until it has been through here.
+ */
+#pragma once
+
+#include "dnsmoat/dns/name.h"
+#include "dnsmoat/dns/protocol.h"
+
+enum {
+    ANSWER_CHAIN_LIMIT = 16,  /* CNAMEs followed; a longer chain is a failure */
+    ANSWER_RECORD_LIMIT = 64, /* records kept; the rest are dropped */
+    ANSWER_DATA_LIMIT = 8192, /* bytes of record data kept; the rest are dropped */
+    QUESTION_SIZE_LIMIT = 288,
+};
+
+struct question {
+    struct name name; /* lower case */
+    uint16_t type;
+};
+
+/* Where an address is. Zero and "" mean that no database knows. */
+struct location {
+    uint32_t asn;
+    char country[3];
+};
+
+struct answer_address {
+    struct address address;
+    struct location location; /* left zeroed for the caller to fill in */
+};
+
+/* One allocation, released with free(). */
+struct answer {
+    enum rcode rcode; /* NOERROR or NXDOMAIN */
+    uint32_t ttl;     /* the least on the chain; for a negative answer by RFC 2308; else 0 */
+    /* Every name that the kept records pass through or point at as an alias, in lower case. */
+    const uint8_t **aliases;
+    size_t alias_count;
+    /* The records of the asked type at the end of the chain. */
+    struct record *records;
+    size_t record_count;
+    /* Every address in those records: A, AAAA, and the hints of SVCB and HTTPS. */
+    struct answer_address *addresses;
+    size_t address_count;
+};
+
+/* Returns the size. All but the ID and the question is the same in every query. */
+size_t question_write(const struct question *question, uint16_t id,
+                      uint8_t packet[QUESTION_SIZE_LIMIT]);
+
+enum answer_status {
+    ANSWER_GOOD,
+    ANSWER_UNRELATED, /* not a reply to this query (RFC 5452): keep waiting */
+    ANSWER_TRUNCATED,
+    ANSWER_FAILED, /* malformed, an error code, a referral, or a chain that loops or is too long */
+};
+
+/* Sets `*answer` only with ANSWER_GOOD. */
+enum answer_status answer_read(const struct question *question, uint16_t id, const uint8_t *packet,
+                               size_t size, struct answer **answer);

@@ -1,0 +1,146 @@
+/*
+ * The configuration with its rules and zones, as one immutable snapshot. Everything reachable from
+ * a policy belongs to it and lives until policy_free. A reload builds a new one, on any thread.
+ */
+#pragma once
+
+#include "dnsmoat/base/address.h"
+#include "dnsmoat/base/clock.h"
+#include "dnsmoat/base/report.h"
+#include "dnsmoat/policy/rule.h"
+
+enum {
+    AGENT_NAME_SIZE = 64, /* with the terminator; an address as text fits too */
+    LISTENER_LIMIT = 1024,
+    SEARCH_LIMIT = 32,
+    SINKHOLE_ADDRESS_LIMIT = 8,
+    SCORE_OFF = 101, /* a threshold that no score reaches */
+};
+
+/* What a client is subject to. The top level is a profile too, with an empty name. */
+struct profile {
+    const char *name;
+    uint64_t budget_bits;
+    int64_t lease_time;
+    unsigned hold_score;       /* or SCORE_OFF */
+    unsigned quarantine_after; /* 0: off */
+    int64_t quarantine_within;
+    unsigned rate_limit; /* 0: off */
+    bool sinkhole_by_default;
+    struct address sinkhole_addresses[SINKHOLE_ADDRESS_LIMIT];
+    size_t sinkhole_address_count;
+    const uint8_t *search[SEARCH_LIMIT]; /* lower case, longest first */
+    size_t search_count;
+    const struct rule_set *rules;
+};
+
+struct listener {
+    struct endpoint endpoint;
+    const char *agent;             /* or NULL */
+    const struct profile *profile; /* or NULL */
+    struct place place;
+};
+
+/* An `agent` line. */
+struct named_agent {
+    const char *name;
+    const struct profile *profile; /* or NULL */
+    const struct address *addresses;
+    size_t address_count;
+};
+
+/* A value that can only be tried later, with the place to blame. `text` is NULL when not given. */
+struct setting {
+    const char *text;
+    struct place place;
+};
+
+struct policy {
+    const struct listener *listeners; /* at least one */
+    size_t listener_count;
+    const struct upstream *upstreams;
+    size_t upstream_count;
+    const struct upstream *default_upstream; /* or NULL */
+    const struct profile *top;
+    const struct profile *const *profiles; /* without `top` */
+    size_t profile_count;
+    const struct named_agent *const *agents;
+    size_t agent_count;
+
+    const char *state; /* NULL only for a user with no home */
+    struct setting user;
+    struct setting control_group;
+    struct setting on_event;
+    const struct setting *geoip;
+    size_t geoip_count;
+    struct endpoint metrics; /* port 0: off */
+
+    uint64_t total_budget_bits;
+    size_t lease_limit;
+    int64_t refresh_floor;
+    uint64_t log_limit;
+    int64_t log_keep;
+
+    /*
+     * In how many ways a lease can come about: one for each part of each rule, in any profile,
+     * whose route is ROUTE_LEASED, alias rules included. The price of a lease depends on it.
+     */
+    size_t lease_choices;
+
+    struct policy_index *index;
+};
+
+struct policy_sources {
+    const char *file;         /* NULL: the installed one, if any */
+    const char *const *lines; /* read after the file, with paths relative to the working folder */
+    size_t line_count;
+    const char *state; /* overrides the directive; or NULL */
+};
+
+/* NULL after reporting at least one error. `wall` is for warning of rules that have run out. */
+struct policy *policy_load(const struct policy_sources *sources, int64_t wall,
+                           struct report *report);
+void policy_free(struct policy *policy);
+
+/* 1 to 63 letters, digits and . _ - that start with a letter or digit and are not an address. */
+bool agent_name_is_valid(const char *name);
+
+/* Whether `clients` lets this address ask. */
+bool policy_admits(const struct policy *policy, const struct address *client);
+
+/* These four return NULL when there is none. */
+const struct named_agent *policy_agent_at(const struct policy *policy,
+                                          const struct address *client);
+const struct named_agent *policy_agent_named(const struct policy *policy, const char *name);
+const struct profile *policy_profile_named(const struct policy *policy, const char *name);
+const struct upstream *policy_upstream_named(const struct policy *policy, const char *name);
+
+/* The profile with the longest network that holds the address, else the top level. */
+const struct profile *policy_profile_at(const struct policy *policy, const struct address *client);
+
+/*
+ * What decides a lower-case name for clients of `profile`: the most specific live rule or zone,
+ * of the profile or the top level. A zone does not cover what it has delegated, but for DS at the
+ * cut itself, which is all that `type` is for. Allocates nothing.
+ */
+struct match policy_match(const struct policy *policy, const struct profile *profile,
+                          const uint8_t *wire, uint16_t type, int64_t wall);
+
+/*
+ * The same for the target of a local CNAME. A target that would otherwise be unlisted or leased
+ * under a wildcard gets its alias rule: an exact `allow`, with the options of that wildcard if
+ * there is one, that only this call finds. With no upstream to ask, there are no alias rules.
+ */
+struct match policy_match_alias(const struct policy *policy, const struct profile *profile,
+                                const uint8_t *wire, uint16_t type, int64_t wall);
+
+/*
+ * Each part of each live `allow`, in any profile, alias rules included, in the order written. An
+ * exact part that cannot decide its own name (a `deny` or a zone wins) is left out.
+ */
+typedef void policy_visitor(void *context, const struct profile *profile, struct match part);
+void policy_visit_allowed(const struct policy *policy, int64_t wall, policy_visitor *visit,
+                          void *context);
+
+/* The next time after `wall` at which a rule runs out, or TIME_NEVER. */
+int64_t policy_next_expiry(const struct policy *policy, int64_t wall);

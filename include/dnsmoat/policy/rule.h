@@ -1,0 +1,78 @@
+/* Rules, the upstreams that they route to, and the result of matching a name against them. */
+#pragma once
+
+#include "dnsmoat/base/address.h"
+#include "dnsmoat/base/report.h"
+#include "dnsmoat/dns/pattern.h"
+#include "dnsmoat/zone/zone.h"
+
+enum {
+    UPSTREAM_NAME_SIZE = 32,
+    UPSTREAM_ADDRESS_LIMIT = 8,
+    RULE_TYPE_LIMIT = 8,
+    RULE_TEXT_SIZE = PATTERN_TEXT_SIZE + 16,
+};
+
+struct upstream {
+    char name[UPSTREAM_NAME_SIZE];
+    struct endpoint addresses[UPSTREAM_ADDRESS_LIMIT];
+    size_t address_count;
+    bool trusted;
+};
+
+/* In the order in which they win a tie. */
+enum rule_action {
+    RULE_DENY,
+    RULE_SINKHOLE,
+    RULE_LOCAL, /* a zone's apex and all below it, or one name of a hosts file */
+    RULE_ALLOW,
+};
+
+/* Ascending and without repeats; unused places are zero. */
+struct type_set {
+    uint16_t types[RULE_TYPE_LIMIT];
+    uint16_t count;
+};
+
+struct rule_options {
+    struct type_set types;
+    const struct upstream *upstream; /* via=, else the default route; NULL if there is none */
+    int64_t until; /* the first wall time at which the rule is dead, or TIME_NEVER */
+    const uint32_t *asns;
+    size_t asn_count;
+    const char (*countries)[3]; /* upper case */
+    size_t country_count;
+    const uint16_t *ports;
+    size_t port_count;
+    bool admits_private;
+    bool lazy;
+};
+
+struct rule {
+    const uint8_t *name; /* lower case */
+    enum rule_action action;
+    enum pattern_scope scope;
+    struct place place;
+    union {
+        const struct rule_options *options; /* RULE_ALLOW */
+        const struct zone *zone;            /* RULE_LOCAL */
+    };
+};
+
+/* How an allowed name gets its answer. */
+enum route {
+    ROUTE_NONE,       /* not an `allow`, or there is no upstream */
+    ROUTE_PREFETCHED, /* on the mirror's own clock */
+    ROUTE_LEASED,     /* paid for from the budget */
+    ROUTE_TRUSTED,    /* on demand, outside the bound */
+};
+
+struct match {
+    const struct rule *rule; /* NULL: the name is unlisted */
+    bool exact;              /* the name is the rule's own, not one below it */
+    enum route route;
+    bool above_allowed; /* with no rule: a live `allow` or a local name lies below this name */
+};
+
+/* "allow *.example.com", "deny example.net", "zone corp.internal", "hosts db.corp". */
+const char *rule_format(const struct rule *rule, char text[RULE_TEXT_SIZE]);

@@ -1,0 +1,86 @@
+/*
+ * The daemon's side of the state folder: the ring, the log database and the state database. A
+ * thread of its own does all SQLite work. Every call here is for the one thread that opened the
+ * store, and none but open, restore and close waits for the disk.
+ */
+#pragma once
+
+#include "dnsmoat/engine/event.h"
+
+struct store;
+
+struct store_limits {
+    uint64_t log_limit; /* bytes */
+    int64_t log_keep;
+};
+
+/* Called on the store's thread, to say that store_collect has something or that a lag is over. */
+typedef void store_wake_function(void *context);
+
+/*
+ * Creates what is missing, private to the user; locks the folder against a second daemon; and
+ * takes in what a crash left in the ring. Refuses files of a newer format.
+ */
+struct store *store_open(const char *folder, struct store_limits limits, store_wake_function *wake,
+                         void *context, struct error *error);
+
+/* Writes out what is queued, and calls the completions that are left. */
+void store_close(struct store *store);
+
+void store_set_limits(struct store *store, struct store_limits limits);
+
+/*
+ * Each stored fact. `*lost` tells that the state database was damaged and has been set aside, so
+ * that facts are missing; it is told at every start until a commit has succeeded.
+ */
+typedef void store_fact_visitor(void *context, const struct fact *fact);
+bool store_restore(struct store *store, store_fact_visitor *visit, void *context, bool *lost,
+                   struct error *error);
+
+/* Once this returns the row survives kill -9. If the ring is full it is counted as unlogged. */
+void store_append(struct store *store, const struct query_event *event);
+
+enum unlogged_reason {
+    UNLOGGED_RING_FULL,
+    UNLOGGED_RATE_LIMIT,
+};
+
+/* Counts a query that gets no row. */
+void store_count_unlogged(struct store *store, const char *agent, enum unlogged_reason reason);
+
+/*
+ * Whether the ring is nearly full although the writer is getting on. The caller should then take
+ * no more queries until it is woken and this is false. Never true while the database is unwritable.
+ */
+bool store_is_behind(struct store *store);
+
+/* Queues an alert or an action for its table. It is kept, within a limit, while writes fail. */
+void store_notice(struct store *store, const struct notice *notice);
+
+/*
+ * Takes the journal over, leaving it empty. Commits happen in order and ahead of waiting rows.
+ * `done` is called from store_collect: with `failure` NULL once the facts are synced to disk and
+ * the payments are in the log. After a failure the facts may or may not have been stored.
+ */
+typedef void store_done_function(void *context, const char *failure);
+void store_commit(struct store *store, struct journal *journal, store_done_function *done,
+                  void *context);
+void store_collect(struct store *store);
+
+struct store_status {
+    uint64_t rows_written; /* since the start */
+    uint64_t rows_waiting;
+    uint64_t rows_lost; /* to a full ring, since the start */
+    bool failing;       /* the last write to the log failed */
+    char failure[256];
+};
+
+void store_status(struct store *store, struct store_status *status);
+
+/*
+ * For a command that acts while no daemon runs: commits the facts and records the notice, waiting
+ * for the disk. Sets `*busy` and fails if a daemon holds the folder. Files that it creates belong
+ * to the folder's owner.
+ */
+bool store_commit_offline(const char *folder, const struct journal *journal,
+                          const struct notice *notice, bool *busy, struct error *error);

@@ -1,0 +1,222 @@
+#include "dnsmoat/dns/name.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+/* Reads one character of presentation form; -1 for a bad escape. */
+static int take_character(const char **text)
+{
+    const unsigned char *at = (const unsigned char *)*text;
+    if (at[0] != '\\') {
+        *text += 1;
+        return at[0];
+    }
+    if (at[1] == '\0')
+        return -1;
+    if (!isdigit(at[1])) {
+        *text += 2;
+        return at[1];
+    }
+    if (!isdigit(at[2]) || !isdigit(at[3]))
+        return -1;
+    int value = (at[1] - '0') * 100 + (at[2] - '0') * 10 + (at[3] - '0');
+    *text += 4;
+    return value <= UINT8_MAX ? value : -1;
+}
+
+static bool parse_label(struct writer *wire, const char **text)
+{
+    uint8_t label[NAME_LABEL_LIMIT];
+    uint8_t length = 0;
+    while (**text != '\0' && **text != '.') {
+        int byte = take_character(text);
+        if (byte < 0 || length == NAME_LABEL_LIMIT)
+            return false;
+        label[length++] = (uint8_t)byte;
+    }
+    write_u8(wire, length);
+    write_bytes(wire, label, length);
+    return length > 0 && !wire->failed;
+}
+
+bool name_parse(struct name *name, const char *text)
+{
+    struct writer wire = writer_over(name->wire, sizeof(name->wire));
+    if (strcmp(text, ".") != 0) {
+        do {
+            if (!parse_label(&wire, &text))
+                return false;
+            text += *text == '.';
+        } while (*text != '\0');
+    }
+    write_u8(&wire, 0);
+    name->length = (uint8_t)wire.position;
+    return !wire.failed;
+}
+
+static bool is_shown_plainly(uint8_t byte)
+{
+    return (uint8_t)((byte | 0x20) - 'a') < 26 || (uint8_t)(byte - '0') < 10 || byte == '-' ||
+           byte == '_' || byte == '*' || byte == '/' || byte == '+' || byte == '=';
+}
+
+const char *name_format(const uint8_t *wire, char text[NAME_TEXT_SIZE])
+{
+    char *out = text;
+    if (wire[0] == 0)
+        *out++ = '.';
+    for (; wire[0] != 0; wire = name_parent(wire)) {
+        if (out != text)
+            *out++ = '.';
+        for (size_t i = 1; i <= wire[0]; i++) {
+            if (is_shown_plainly(wire[i])) {
+                *out++ = (char)wire[i];
+                continue;
+            }
+            *out++ = '\\';
+            *out++ = (char)('0' + wire[i] / 100);
+            *out++ = (char)('0' + wire[i] / 10 % 10);
+            *out++ = (char)('0' + wire[i] % 10);
+        }
+    }
+    *out = '\0';
+    return text;
+}
+
+bool name_read(struct name *name, struct reader *reader)
+{
+    size_t start = reader->position;
+    uint8_t length = 0;
+    do {
+        length = read_u8(reader);
+        read_bytes(reader, length);
+        if (length > NAME_LABEL_LIMIT || reader->position - start > NAME_WIRE_LIMIT)
+            reader->failed = true;
+    } while (length > 0 && !reader->failed);
+    if (reader->failed)
+        return false;
+    name->length = (uint8_t)(reader->position - start);
+    memcpy(name->wire, reader->data + start, name->length);
+    return true;
+}
+
+void name_set(struct name *name, const uint8_t *wire)
+{
+    name->length = (uint8_t)name_size(wire);
+    memmove(name->wire, wire, name->length);
+}
+
+/* Length bytes are below 'A', so they pass through unchanged. */
+void name_lower(struct name *name)
+{
+    size_t length = name->length;
+    for (size_t i = 0; i < length; i++)
+        name->wire[i] |= (uint8_t)(name->wire[i] - 'A') < 26 ? 0x20 : 0;
+}
+
+bool name_join(struct name *name, const uint8_t *labels, size_t size, const uint8_t *suffix)
+{
+    struct name joined;
+    struct writer wire = writer_over(joined.wire, sizeof(joined.wire));
+    write_bytes(&wire, labels, size);
+    write_bytes(&wire, suffix, name_size(suffix));
+    if (wire.failed)
+        return false;
+    name->length = (uint8_t)wire.position;
+    memcpy(name->wire, joined.wire, wire.position);
+    return true;
+}
+
+size_t name_size(const uint8_t *wire)
+{
+    const uint8_t *label = wire;
+    while (label[0] != 0)
+        label = name_parent(label);
+    return (size_t)(label - wire) + 1;
+}
+
+size_t name_label_count(const uint8_t *wire)
+{
+    size_t count = 0;
+    for (; wire[0] != 0; wire = name_parent(wire))
+        count++;
+    return count;
+}
+
+bool name_equal(const uint8_t *a, const uint8_t *b)
+{
+    size_t size = name_size(a);
+    return size == name_size(b) && memcmp(a, b, size) == 0;
+}
+
+const uint8_t *name_find_suffix(const uint8_t *wire, const uint8_t *suffix)
+{
+    size_t size = name_size(suffix);
+    const uint8_t *end = wire + name_size(wire);
+    while ((size_t)(end - wire) > size)
+        wire = name_parent(wire);
+    return (size_t)(end - wire) == size && memcmp(wire, suffix, size) == 0 ? wire : NULL;
+}
+
+size_t name_offsets(const uint8_t *wire, uint8_t offsets[NAME_LABELS_LIMIT + 1])
+{
+    size_t count = 0;
+    const uint8_t *label = wire;
+    for (; label[0] != 0; label = name_parent(label))
+        offsets[count++] = (uint8_t)(label - wire);
+    offsets[count] = (uint8_t)(label - wire);
+    return count;
+}
+
+static const uint8_t reverse_four[] = "\7in-addr\4arpa";
+static const uint8_t reverse_six[] = "\3ip6\4arpa";
+
+void name_reverse(struct name *name, const struct address *address)
+{
+    uint8_t labels[NAME_WIRE_LIMIT];
+    struct writer out = writer_over(labels, sizeof(labels));
+    for (size_t i = address->length; i-- > 0;) {
+        char text[8];
+        unsigned byte = address->bytes[i];
+        int length = address->length == 4
+                         ? snprintf(text, sizeof(text), "%c%u", 1 + (byte > 9) + (byte > 99), byte)
+                         : snprintf(text, sizeof(text), "\1%x\1%x", byte & 15, byte >> 4);
+        write_bytes(&out, text, (size_t)length);
+    }
+    name_join(name, labels, out.position, address->length == 4 ? reverse_four : reverse_six);
+}
+
+static bool is_octet(const uint8_t *label)
+{
+    unsigned value = 0;
+    for (size_t i = 1; i <= label[0]; i++) {
+        if (!isdigit(label[i]) || i > 3)
+            return false;
+        value = value * 10 + (unsigned)(label[i] - '0');
+    }
+    return value <= UINT8_MAX;
+}
+
+static bool is_nibble(const uint8_t *label)
+{
+    return label[0] == 1 && isxdigit(label[1]);
+}
+
+static bool labels_fit(const uint8_t *wire, const uint8_t *suffix, size_t most,
+                       bool (*fits)(const uint8_t *label))
+{
+    const uint8_t *end = name_find_suffix(wire, suffix);
+    if (end == NULL)
+        return false;
+    for (size_t count = 1; wire != end; wire = name_parent(wire), count++) {
+        if (count > most || !fits(wire))
+            return false;
+    }
+    return true;
+}
+
+bool name_is_reverse(const uint8_t *wire)
+{
+    return labels_fit(wire, reverse_four, 4, is_octet) ||
+           labels_fit(wire, reverse_six, 32, is_nibble);
+}

@@ -1,0 +1,61 @@
+#include "dnsmoat/engine/event.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+static const char *const verdict_names[VERDICT_COUNT] = {
+    [VERDICT_LOCAL] = "local",
+    [VERDICT_ALLOWED] = "allowed",
+    [VERDICT_DENIED] = "denied",
+    [VERDICT_SINKHOLED] = "sinkholed",
+    [VERDICT_HELD] = "held",
+    [VERDICT_OVER_BUDGET] = "over-budget",
+    [VERDICT_QUARANTINED] = "quarantined",
+    [VERDICT_BAD_ANSWER] = "bad-answer",
+    [VERDICT_FAILED] = "failed",
+    [VERDICT_REFUSED] = "refused",
+    [VERDICT_MALFORMED] = "malformed",
+    [VERDICT_OBSERVED] = "observed",
+};
+
+const char *verdict_name(enum verdict verdict)
+{
+    return (unsigned)verdict < VERDICT_COUNT ? verdict_names[verdict] : "unknown";
+}
+
+bool verdict_parse(const char *text, enum verdict *verdict)
+{
+    for (int i = 0; i < VERDICT_COUNT; i++) {
+        if (strcasecmp(text, verdict_names[i]) == 0) {
+            *verdict = (enum verdict)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+struct fact *journal_add_fact(struct journal *journal, const char *kind)
+{
+    journal->facts = memory_grow(journal->facts, &journal->fact_capacity, journal->fact_count + 1,
+                                 sizeof(*journal->facts));
+    struct fact *fact = &journal->facts[journal->fact_count++];
+    *fact = (struct fact){0};
+    text_copy(fact->kind, sizeof(fact->kind), kind);
+    return fact;
+}
+
+struct payment *journal_add_payment(struct journal *journal)
+{
+    journal->payments = memory_grow(journal->payments, &journal->payment_capacity,
+                                    journal->payment_count + 1, sizeof(*journal->payments));
+    struct payment *payment = &journal->payments[journal->payment_count++];
+    *payment = (struct payment){0};
+    return payment;
+}
+
+void journal_free(struct journal *journal)
+{
+    free(journal->facts);
+    free(journal->payments);
+    *journal = (struct journal){0};
+}
