@@ -1,0 +1,93 @@
+"""Fixtures. Whatever one makes is ended after the test, latest first, and must end cleanly."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.daemon import Daemon  # noqa: E402
+from harness.namespace import HOST, Namespace  # noqa: E402
+from harness.ports import Ports  # noqa: E402
+from harness.programs import Process  # noqa: E402
+from harness.upstream import Nsd, Upstream  # noqa: E402
+
+
+@pytest.fixture
+def cleanup():
+    with contextlib.ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def own(cleanup):
+    """own(THING) returns it, and closes it after the test."""
+    return lambda thing: cleanup.enter_context(contextlib.closing(thing))
+
+
+@pytest.fixture
+def new_folder(cleanup):
+    """Unlike tmp_path, these are short enough for a socket's path and open to other users."""
+    def make():
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="dnsmoat-")))
+        folder.chmod(0o755)
+        return folder
+    return make
+
+
+@pytest.fixture
+def new_port(own):
+    return own(Ports()).take
+
+
+@pytest.fixture
+def spawn(own):
+    """spawn(WORD...) starts a program in the background."""
+    return lambda *command, **options: own(Process(*command, **options))
+
+
+@pytest.fixture
+def new_namespace(own, new_folder):
+    return lambda: own(Namespace(new_folder()))
+
+
+@pytest.fixture
+def serve(own, new_folder, new_port):
+    """serve(LINE..., files={NAME: TEXT}) starts a daemon. Other options are as for Daemon."""
+    def make(*lines, files=None, port=None, start=True, **options):
+        daemon = own(Daemon(new_folder(), port or new_port(), **options))
+        for name, content in (files or {}).items():
+            daemon.write(name, content)
+        daemon.configure(*lines)
+        return daemon.start() if start else daemon
+    return make
+
+
+@pytest.fixture
+def new_upstream(own, new_port):
+    """new_upstream(RECORD...) starts a recording upstream."""
+    def make(*records, port=None, address="127.0.0.1", namespace=HOST, start=True):
+        upstream = own(Upstream(port or new_port(), address, namespace))
+        upstream.set(*records)
+        return upstream.start() if start else upstream
+    return make
+
+
+@pytest.fixture
+def upstream(new_upstream):
+    return new_upstream()
+
+
+@pytest.fixture
+def proxy(serve, upstream):
+    """As serve, with the `upstream` fixture as the default route."""
+    return lambda *lines, **options: serve(f"upstream outside {upstream.endpoint}", *lines,
+                                           **options)
+
+
+@pytest.fixture
+def nsd(own, new_folder, new_port):
+    """nsd({ORIGIN: RECORDS}) starts a real authoritative server."""
+    return lambda zones: own(Nsd(new_folder(), new_port(), zones)).wait_until_ready()

@@ -1,0 +1,10 @@
+"""What the system tests are made of. conftest.py offers it as fixtures.
+
+programs   the built programs, and other processes that a test starts
+daemon     one `dnsmoat serve`, with ways to ask it and to read its log
+client     DNS messages and sockets
+upstream   a scriptable server that records what reaches it, and a real nsd
+namespace  network and mount namespaces
+ports      ports that no other test has
+waiting    waiting for a condition
+"""
