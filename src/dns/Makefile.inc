@@ -1,7 +1,9 @@
 libcore_a_SOURCES += \
 	include/dnsmoat/dns/answer.h \
+	include/dnsmoat/dns/domain.h \
 	include/dnsmoat/dns/name.h \
 	include/dnsmoat/dns/pattern.h \
 	include/dnsmoat/dns/protocol.h \
+	src/dns/domain.c \
 	src/dns/name.c \
 	src/dns/protocol.c

@@ -39,6 +39,11 @@ struct score_input {
     uint16_t type;
     enum standing standing; /* of the stem, if that is allowed */
     int64_t time;           /* on any clock; a step back is taken as no time passing */
+    /*
+     * For STANDING_WILDCARD, the rule's name in wire form, or NULL. Names are weighed per wildcard
+     * if it is given, so that several wildcards within one base domain do not add up.
+     */
+    const uint8_t *wildcard;
 };
 
 enum {
