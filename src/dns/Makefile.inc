@@ -6,4 +6,5 @@ libcore_a_SOURCES += \
 	include/dnsmoat/dns/protocol.h \
 	src/dns/domain.c \
 	src/dns/name.c \
+	src/dns/pattern.c \
 	src/dns/protocol.c
