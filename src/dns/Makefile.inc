@@ -8,3 +8,7 @@ libcore_a_SOURCES += \
 	src/dns/name.c \
 	src/dns/pattern.c \
 	src/dns/protocol.c
+libcore_a_SOURCES += \
+	include/dnsmoat/dns/rdata.h \
+	src/dns/answer.c \
+	src/dns/rdata.c
