@@ -1,0 +1,23 @@
+libcore_a_SOURCES += \
+	include/dnsmoat/policy/directive.h \
+	include/dnsmoat/policy/policy.h \
+	include/dnsmoat/policy/rule.h \
+	src/policy/aliases.c \
+	src/policy/clients.c \
+	src/policy/directives.c \
+	src/policy/endpoints.c \
+	src/policy/index.h \
+	src/policy/load.c \
+	src/policy/loader.h \
+	src/policy/match.c \
+	src/policy/networks.c \
+	src/policy/networks.h \
+	src/policy/options.c \
+	src/policy/policy.c \
+	src/policy/rule_set.c \
+	src/policy/rule_set.h \
+	src/policy/rules.c \
+	src/policy/settings.c \
+	src/policy/source.c \
+	src/policy/words.c \
+	src/policy/words.h

@@ -55,6 +55,14 @@ struct setting {
     struct place place;
 };
 
+/* What was loaded, over all profiles. Identical rules count once. */
+struct policy_counts {
+    size_t rules[RULE_ALLOW + 1]; /* by action, without alias rules */
+    size_t zones;
+    size_t hosts_files;
+    size_t records;
+};
+
 struct policy {
     const struct listener *listeners; /* at least one */
     size_t listener_count;
@@ -87,6 +95,7 @@ struct policy {
      */
     size_t lease_choices;
 
+    struct policy_counts counts;
     struct policy_index *index;
 };
 
@@ -94,13 +103,17 @@ struct policy_sources {
     const char *file;         /* NULL: the installed one, if any */
     const char *const *lines; /* read after the file, with paths relative to the working folder */
     size_t line_count;
-    const char *state; /* overrides the directive; or NULL */
+    const char *state;       /* overrides the directive; or NULL */
+    const char *resolv_conf; /* for `upstream NAME system`; NULL: /etc/resolv.conf */
 };
 
-/* NULL after reporting at least one error. `wall` is for warning of rules that have run out. */
+/* NULL after reporting at least one error. Rules that ran out before `wall` are left out. */
 struct policy *policy_load(const struct policy_sources *sources, int64_t wall,
                            struct report *report);
 void policy_free(struct policy *policy);
+
+/* The configuration file that was read, or NULL. */
+const char *policy_file(const struct policy *policy);
 
 /* 1 to 63 letters, digits and . _ - that start with a letter or digit and are not an address. */
 bool agent_name_is_valid(const char *name);
@@ -136,7 +149,8 @@ struct match policy_match_alias(const struct policy *policy, const struct profil
 
 /*
  * Each part of each live `allow`, in any profile, alias rules included, in the order written. An
- * exact part that cannot decide its own name (a `deny` or a zone wins) is left out.
+ * exact part that cannot decide its own name (a `deny` or a zone wins) is left out, and so is a
+ * wildcard part that another rule overrides everywhere.
  */
 typedef void policy_visitor(void *context, const struct profile *profile, struct match part);
 void policy_visit_allowed(const struct policy *policy, int64_t wall, policy_visitor *visit,

@@ -1,0 +1,6 @@
+/* The subcommands of dnsmoat. Each lives in the file of its name, and is listed in main.c. */
+#pragma once
+
+#include "dnsmoat/base/command.h"
+
+extern const struct command check_command;

@@ -1,0 +1,254 @@
+/* Where we listen and whom we ask, and making sure that the two are never the same. */
+#include <ifaddrs.h>
+#include <strings.h>
+
+#include "dnsmoat/base/lines.h"
+#include "loader.h"
+
+enum {
+    DEFAULT_LISTEN_PORT = 5300
+};
+
+/* An IPv4-mapped address becomes the IPv4 address that it reaches. */
+static bool parse_plainly(struct endpoint *endpoint, const char *text, uint16_t default_port)
+{
+    struct sockaddr_storage socket;
+    if (!endpoint_parse(endpoint, text, default_port))
+        return false;
+    endpoint_to_socket(endpoint, &socket);
+    *endpoint = endpoint_from_socket((const struct sockaddr *)&socket);
+    return true;
+}
+
+static bool read_endpoint(struct loader *loader, struct endpoint *endpoint, const char *text)
+{
+    return parse_plainly(endpoint, text, DNS_PORT) ||
+           loader_error(loader,
+                        "'%s' is not an address with an optional port; write it in numbers, like "
+                        "127.0.0.1, 127.0.0.1:5300 or [::1]:5300",
+                        text);
+}
+
+static bool same_endpoint(const struct endpoint *a, const struct endpoint *b)
+{
+    return address_equal(&a->address, &b->address) && a->port == b->port && a->scope == b->scope;
+}
+
+static bool read_listen_option(struct loader *loader, struct listener *listener, char *word)
+{
+    const char *agent = word_value(word, "agent");
+    const char *profile = word_value(word, "profile");
+    if (agent != NULL) {
+        listener->agent = arena_text(&loader->index->arena, agent);
+        return check_name(loader, "an agent", agent);
+    }
+    if (profile != NULL) {
+        refer_to_profile(loader, profile, &listener->profile);
+        return true;
+    }
+    if (word_value(word, "netns") != NULL)
+        return loader_error(loader,
+                            "'%s': this version cannot listen in another namespace; start dnsmoat "
+                            "inside it, or listen on an address that it can reach",
+                            word);
+    return refuse_option(loader, word, (const char *const[]){"agent=", "profile=", NULL});
+}
+
+bool read_listen(struct loader *loader, char **words)
+{
+    struct policy *policy = loader->policy;
+    struct endpoint endpoint;
+    if (!read_endpoint(loader, &endpoint, words[0]))
+        return false;
+    for (size_t i = 0; i < policy->listener_count; i++) {
+        const struct listener *other = &policy->listeners[i];
+        if (same_endpoint(&other->endpoint, &endpoint))
+            return loader_error(loader, "'listen %s' is already at %s:%u; remove one", words[0],
+                                other->place.file, other->place.line);
+    }
+    if (policy->listener_count == LISTENER_LIMIT)
+        return loader_error(loader, "more listeners than the limit of %d", LISTENER_LIMIT);
+    struct listener *listener = &loader->index->listeners[policy->listener_count++];
+    *listener = (struct listener){.endpoint = endpoint, .place = loader->place};
+    for (words++; *words != NULL; words++) {
+        if (!read_listen_option(loader, listener, *words))
+            return false;
+    }
+    return true;
+}
+
+bool read_metrics(struct loader *loader, char **words)
+{
+    return parse_plainly(&loader->policy->metrics, words[0], 0) ||
+           loader_error(loader, "'%s' is not an address and a port; write one like 127.0.0.1:9153",
+                        words[0]);
+}
+
+static bool is_wildcard(const struct address *address)
+{
+    return address_equal(address, &(struct address){.length = address->length});
+}
+
+static bool add_address(struct loader *loader, struct upstream *upstream, struct endpoint endpoint)
+{
+    char text[ENDPOINT_TEXT_SIZE];
+    if (is_wildcard(&endpoint.address) || address_classify(&endpoint.address) == ADDRESS_MULTICAST)
+        return loader_error(loader, "%s is not one server's address; write the resolver's own",
+                            endpoint_format(&endpoint, text));
+    for (size_t i = 0; i < upstream->address_count; i++) {
+        if (same_endpoint(&upstream->addresses[i], &endpoint))
+            return true;
+    }
+    if (upstream->address_count == UPSTREAM_ADDRESS_LIMIT)
+        return loader_error(loader, "upstream '%s' has more addresses than the limit of %d",
+                            upstream->name, UPSTREAM_ADDRESS_LIMIT);
+    upstream->addresses[upstream->address_count++] = endpoint;
+    return true;
+}
+
+static bool read_nameserver(struct loader *loader, struct upstream *upstream, struct lines *lines,
+                            char *line)
+{
+    char *rest = NULL;
+    const char *keyword = strtok_r(line, " \t", &rest);
+    if (keyword == NULL || strcmp(keyword, "nameserver") != 0)
+        return true;
+    const char *value = strtok_r(NULL, " \t#;", &rest);
+    struct endpoint endpoint;
+    if (value != NULL && parse_plainly(&endpoint, value, DNS_PORT))
+        return add_address(loader, upstream, endpoint);
+    report_warning(loader->report, lines->place, "nameserver '%s' is not an address and is ignored",
+                   value != NULL ? value : "");
+    return true;
+}
+
+static bool read_system(struct loader *loader, struct upstream *upstream)
+{
+    const char *path = loader->sources->resolv_conf;
+    path = path != NULL ? path : "/etc/resolv.conf";
+    struct lines lines;
+    if (!lines_open(&lines, path, loader->place, loader->report))
+        return false;
+    bool good = true;
+    char *line = NULL;
+    while (good && (line = lines_next(&lines)) != NULL)
+        good = read_nameserver(loader, upstream, &lines, line);
+    lines_close(&lines);
+    return good && (upstream->address_count > 0 ||
+                    loader_error(loader, "%s names no nameserver; write 'upstream %s ADDRESS'",
+                                 path, upstream->name));
+}
+
+static bool read_upstream_word(struct loader *loader, struct upstream *upstream, const char *word)
+{
+    struct endpoint endpoint;
+    if (strcasecmp(word, "system") == 0)
+        return read_system(loader, upstream);
+    if (strcasecmp(word, "trusted") == 0) {
+        upstream->trusted = true;
+        return true;
+    }
+    if (strpbrk(word, ".:") == NULL)
+        return refuse_option(loader, word, (const char *const[]){"system", "trusted", NULL});
+    return read_endpoint(loader, &endpoint, word) && add_address(loader, upstream, endpoint);
+}
+
+static bool check_upstream_name(struct loader *loader, const char *name)
+{
+    const struct policy *policy = loader->policy;
+    struct endpoint endpoint;
+    if (endpoint_parse(&endpoint, name, DNS_PORT))
+        return loader_error(loader, "an upstream starts with a name; write 'upstream main %s ...'",
+                            name);
+    if (!check_name(loader, "an upstream", name))
+        return false;
+    if (strlen(name) >= UPSTREAM_NAME_SIZE)
+        return loader_error(loader, "'%s' is longer than the limit of %d characters", name,
+                            UPSTREAM_NAME_SIZE - 1);
+    const struct upstream *other = policy_upstream_named(policy, name);
+    if (other != NULL) {
+        struct place place = loader->upstream_places[other - policy->upstreams];
+        return loader_error(loader, "upstream '%s' is already at %s:%u; list its addresses there",
+                            name, place.file, place.line);
+    }
+    return policy->upstream_count < UPSTREAM_LIMIT ||
+           loader_error(loader, "more upstreams than the limit of %d", UPSTREAM_LIMIT);
+}
+
+bool read_upstream(struct loader *loader, char **words)
+{
+    struct policy *policy = loader->policy;
+    if (!check_upstream_name(loader, words[0]))
+        return false;
+    loader->upstream_places[policy->upstream_count] = loader->place;
+    struct upstream *upstream = &loader->index->upstreams[policy->upstream_count++];
+    text_copy(upstream->name, sizeof(upstream->name), words[0]);
+    for (words++; *words != NULL; words++) {
+        if (!read_upstream_word(loader, upstream, *words))
+            return false;
+    }
+    if (!upstream->trusted && policy->default_upstream == NULL)
+        policy->default_upstream = upstream;
+    return upstream->address_count > 0 ||
+           loader_error(loader, "upstream '%s' has no address; add one, or 'system'",
+                        upstream->name);
+}
+
+static bool is_local(const struct address *address, const struct ifaddrs *interfaces)
+{
+    for (; interfaces != NULL; interfaces = interfaces->ifa_next) {
+        const struct sockaddr *socket = interfaces->ifa_addr;
+        if (socket == NULL || (socket->sa_family != AF_INET && socket->sa_family != AF_INET6))
+            continue;
+        struct endpoint own = endpoint_from_socket(socket);
+        if (address_equal(&own.address, address))
+            return true;
+    }
+    return address_classify(address) == ADDRESS_LOOPBACK;
+}
+
+static bool reaches(const struct endpoint *target, const struct endpoint *listener,
+                    const struct ifaddrs *interfaces)
+{
+    if (target->port != listener->port || target->address.length != listener->address.length)
+        return false;
+    return is_wildcard(&listener->address) ? is_local(&target->address, interfaces)
+                                           : same_endpoint(target, listener);
+}
+
+static void check_for_loop(struct loader *loader, const struct upstream *upstream,
+                           const struct ifaddrs *interfaces)
+{
+    char target[ENDPOINT_TEXT_SIZE];
+    char own[ENDPOINT_TEXT_SIZE];
+    for (size_t i = 0; i < upstream->address_count; i++) {
+        for (size_t j = 0; j < loader->policy->listener_count; j++) {
+            const struct endpoint *listener = &loader->policy->listeners[j].endpoint;
+            if (!reaches(&upstream->addresses[i], listener, interfaces))
+                continue;
+            loader_error(loader,
+                         "upstream '%s' points at dnsmoat itself: %s reaches 'listen %s'; write "
+                         "the address of another resolver",
+                         upstream->name, endpoint_format(&upstream->addresses[i], target),
+                         endpoint_format(listener, own));
+            return;
+        }
+    }
+}
+
+void endpoints_resolve(struct loader *loader)
+{
+    struct policy *policy = loader->policy;
+    if (policy->listener_count == 0)
+        endpoint_parse(&loader->index->listeners[policy->listener_count++].endpoint, "127.0.0.1",
+                       DEFAULT_LISTEN_PORT);
+    struct ifaddrs *interfaces = NULL;
+    if (policy->upstream_count > 0 && getifaddrs(&interfaces) != 0)
+        interfaces = NULL;
+    for (size_t i = 0; i < policy->upstream_count; i++) {
+        loader->place = loader->upstream_places[i];
+        check_for_loop(loader, &policy->upstreams[i], interfaces);
+    }
+    if (interfaces != NULL)
+        freeifaddrs(interfaces);
+}

@@ -1,0 +1,111 @@
+/* The steps of loading, and the checks that need every rule. */
+#include <stdlib.h>
+
+#include "loader.h"
+
+struct census {
+    size_t leased;
+    size_t unrouted;
+    const struct rule *first_unrouted;
+};
+
+/* Rules that others override are counted too: one may decide again when its rival runs out. */
+static void count_routes(struct census *census, const struct rule_set *set)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        const struct rule *rule = &set->entries[i].rule;
+        if (rule->action != RULE_ALLOW)
+            continue;
+        if ((rule->scope & SCOPE_EXACT) != 0 && rule_route(rule, true) == ROUTE_LEASED)
+            census->leased++;
+        if ((rule->scope & SCOPE_BELOW) != 0 && rule_route(rule, false) == ROUTE_LEASED)
+            census->leased++;
+        if (rule->options->upstream == NULL && census->unrouted++ == 0)
+            census->first_unrouted = rule;
+    }
+}
+
+static void take_census(struct loader *loader)
+{
+    struct policy *policy = loader->policy;
+    struct census census = {0};
+    for (size_t i = 0; i <= policy->profile_count; i++) {
+        count_routes(&census, &section_at(policy, i)->rules);
+        count_routes(&census, &section_at(policy, i)->aliases);
+    }
+    policy->lease_choices = census.leased;
+    if (census.first_unrouted == NULL)
+        return;
+    char text[RULE_TEXT_SIZE];
+    report_warning(loader->report, census.first_unrouted->place,
+                   "'%s' has no upstream to ask and cannot resolve (such rules: %zu); add "
+                   "'upstream main ADDRESS'%s",
+                   rule_format(census.first_unrouted, text), census.unrouted,
+                   policy->upstream_count > 0 ? ", or via= for a trusted one" : "");
+}
+
+struct prefetch_count {
+    size_t limit;
+    size_t count;
+    struct place first_over;
+};
+
+static void count_prefetched(void *context, const struct profile *profile, struct match part)
+{
+    (void)profile;
+    struct prefetch_count *prefetch = context;
+    if (part.route == ROUTE_PREFETCHED && prefetch->count++ == prefetch->limit)
+        prefetch->first_over = part.rule->place;
+}
+
+static void check_prefetch(struct loader *loader)
+{
+    struct prefetch_count prefetch = {.limit = loader->prefetch_limit};
+    if (!loader->prefetch_off)
+        policy_visit_allowed(loader->policy, loader->wall, count_prefetched, &prefetch);
+    if (prefetch.count > prefetch.limit)
+        report_error(loader->report, prefetch.first_over,
+                     "%zu exact names are more than 'prefetch %zu' allows; write 'prefetch %zu' to "
+                     "fetch them all ahead, or 'prefetch off' (or 'lazy' on some rules) to pay for "
+                     "each from the leak budget on first use",
+                     prefetch.count, prefetch.limit, prefetch.count);
+}
+
+static bool run_steps(struct loader *loader)
+{
+    size_t earlier_errors = loader->report->error_count;
+    settings_start(loader);
+    options_start(loader);
+    source_read_all(loader);
+    if (loader->stopped)
+        return false;
+    endpoints_resolve(loader);
+    clients_resolve(loader);
+    options_resolve(loader);
+    settings_resolve(loader);
+    if (loader->report->error_count > earlier_errors)
+        return false;
+    aliases_add(loader);
+    take_census(loader);
+    check_prefetch(loader);
+    return loader->report->error_count == earlier_errors;
+}
+
+struct policy *policy_load(const struct policy_sources *sources, int64_t wall,
+                           struct report *report)
+{
+    struct policy *policy = policy_create();
+    struct loader loader = {.policy = policy,
+                            .index = policy->index,
+                            .sources = sources,
+                            .report = report,
+                            .wall = wall};
+    bool loaded = run_steps(&loader);
+    table_free(&loader.options);
+    free(loader.references);
+    arena_free(&loader.scratch);
+    if (loaded)
+        return policy;
+    policy_free(policy);
+    return NULL;
+}

@@ -1,0 +1,269 @@
+/* Lines that add rules: allow, deny, sinkhole, a bare pattern, zone and hosts. */
+#include "loader.h"
+
+static bool same_records(const struct zone *a, const struct zone *b, const uint8_t *wire,
+                         uint16_t type)
+{
+    struct zone_answer first = zone_lookup(a, wire, type);
+    struct zone_answer second = zone_lookup(b, wire, type);
+    if (first.outcome != ZONE_RECORDS || second.outcome != ZONE_RECORDS)
+        return first.outcome == second.outcome;
+    bool same = first.count == second.count;
+    for (size_t i = 0; same && i < first.count; i++)
+        same = first.records[i].size == second.records[i].size &&
+               memcmp(first.records[i].data, second.records[i].data, first.records[i].size) == 0;
+    return same;
+}
+
+/* For rules of one name, scope and action. */
+static bool same_meaning(const struct rule *a, const struct rule *b)
+{
+    if (a->action == RULE_ALLOW)
+        return a->options == b->options;
+    if (a->action != RULE_LOCAL)
+        return true;
+    return a->scope == SCOPE_EXACT && same_records(a->zone, b->zone, a->name, TYPE_A) &&
+           same_records(a->zone, b->zone, a->name, TYPE_AAAA) &&
+           same_records(a->zone, b->zone, a->name, TYPE_PTR);
+}
+
+static void report_conflict(struct loader *loader, const struct rule *rule,
+                            const struct rule *earlier)
+{
+    char text[RULE_TEXT_SIZE];
+    rule_format(rule, text);
+    const struct place *other = &earlier->place;
+    if (rule->action == RULE_ALLOW)
+        loader_warning(loader, "'%s' is also at %s:%u with other options; %s", text, other->file,
+                       other->line,
+                       rule->options == loader->index->plain_options ? "those options apply"
+                                                                     : "this line's apply");
+    else if (rule->scope == SCOPE_EXACT)
+        loader_warning(loader,
+                       "%s is also in the hosts file named at %s:%u, and only this file's records "
+                       "are answered; list them in one file to have both",
+                       name_format(rule->name, text), other->file, other->line);
+    else
+        loader_error(loader,
+                     "%s is already loaded at %s:%u; remove one, or join them with $INCLUDE", text,
+                     other->file, other->line);
+}
+
+static bool check_room(struct loader *loader, const struct rule *rule, size_t for_name)
+{
+    char text[NAME_TEXT_SIZE];
+    if (for_name >= RULES_PER_NAME_LIMIT)
+        return loader_error(loader, "more different rules for %s than the limit of %d",
+                            name_format(rule->name, text), RULES_PER_NAME_LIMIT);
+    if (++loader->rule_count <= RULE_LIMIT)
+        return true;
+    loader->stopped = true;
+    return loader_error(loader, "more rules than the limit of %d", RULE_LIMIT);
+}
+
+static bool add_rule(struct loader *loader, const struct rule *rule)
+{
+    struct rule_set *set = &loader->section->rules;
+    struct rule_node *node = rule_set_node(set, rule->name);
+    const struct rule *rival = NULL;
+    size_t for_name = 0;
+    for (struct rule_entry *entry = rule_set_entry(set, node->newest); entry != NULL;
+         entry = rule_set_entry(set, entry->older), for_name++) {
+        if (entry->rule.action != rule->action || entry->rule.scope != rule->scope)
+            continue;
+        if (same_meaning(&entry->rule, rule)) {
+            rule_set_renew(set, node, entry);
+            return true;
+        }
+        rival = rival != NULL ? rival : &entry->rule;
+    }
+    if (!check_room(loader, rule, for_name))
+        return false;
+    if (rival != NULL)
+        report_conflict(loader, rule, rival);
+    rule_set_add(set, node, rule,
+                 rule->action == RULE_ALLOW && rule->options == loader->index->plain_options);
+    loader->policy->counts.rules[rule->action]++;
+    return true;
+}
+
+static bool add_pattern(struct loader *loader, const struct pattern *pattern,
+                        enum rule_action action, const struct rule_options *options)
+{
+    struct rule rule = {pattern->name.wire, action, pattern->scope, loader->place, {options}};
+    if (options == NULL || options->until > loader->wall)
+        return add_rule(loader, &rule);
+    char text[RULE_TEXT_SIZE];
+    char time[TIME_TEXT_SIZE];
+    loader_warning(loader, "'%s' ran out at %s and is ignored; remove it or change until=",
+                   rule_format(&rule, text), time_format(options->until, 0, time));
+    return true;
+}
+
+static bool parse_pattern(struct loader *loader, struct pattern *pattern, const char *text)
+{
+    struct error error;
+    return pattern_parse(pattern, text, &error) || loader_error(loader, "%s", error.text);
+}
+
+static bool looks_like_name(const char *word)
+{
+    return word != NULL && strchr(word, '.') != NULL && strchr(word, '=') == NULL;
+}
+
+static bool refuse_second_name(struct loader *loader, const char *word)
+{
+    return loader_error(loader, "write one name a line: move '%s' to a line of its own", word);
+}
+
+bool read_allow(struct loader *loader, char **words)
+{
+    struct pattern pattern;
+    if (!parse_pattern(loader, &pattern, words[0]))
+        return false;
+    if (looks_like_name(words[1]))
+        return refuse_second_name(loader, words[1]);
+    const struct rule_options *options = options_read(loader, words + 1);
+    return options != NULL && add_pattern(loader, &pattern, RULE_ALLOW, options);
+}
+
+static bool read_refusal(struct loader *loader, char **words, enum rule_action action)
+{
+    struct pattern pattern;
+    if (!parse_pattern(loader, &pattern, words[0]))
+        return false;
+    if (looks_like_name(words[1]))
+        return refuse_second_name(loader, words[1]);
+    if (words[1] != NULL)
+        return loader_error(loader, "unexpected '%s': only allow takes options; write '%s %s'",
+                            words[1], loader->directive->about.name, words[0]);
+    return add_pattern(loader, &pattern, action, NULL);
+}
+
+bool read_deny(struct loader *loader, char **words)
+{
+    return read_refusal(loader, words, RULE_DENY);
+}
+
+bool read_sinkhole(struct loader *loader, char **words)
+{
+    return read_refusal(loader, words, RULE_SINKHOLE);
+}
+
+static bool refuse_word(struct loader *loader, char **words, struct guess *guess)
+{
+    if (guess->best != NULL)
+        return loader_error(loader, "'%s' is not a directive%s", words[0], guess_text(guess));
+    if (words[1] == NULL)
+        return loader_error(loader,
+                            "'%s' is not a directive; for a name with no dot, write 'allow %s'",
+                            words[0], words[0]);
+    if (loader->source->rules_only || looks_like_name(words[1]))
+        return loader_error(loader,
+                            "'%s' is not a directive; a rule is a pattern, alone or after allow, "
+                            "deny or sinkhole, and a comment starts with #",
+                            words[0]);
+    return loader_error(loader, "'%s' is not a directive; 'dnsmoat check --directives' lists them",
+                        words[0]);
+}
+
+bool read_bare_pattern(struct loader *loader, char **words, struct guess *guess)
+{
+    struct address address;
+    if (words[1] != NULL && address_parse(&address, words[0]))
+        return loader_error(loader,
+                            "'%s %s' is a line of a hosts file; load that with 'hosts FILE', or "
+                            "write 'allow %s' or 'deny %s'",
+                            words[0], words[1], words[1], words[1]);
+    struct pattern pattern;
+    struct error error;
+    bool parsed = pattern_parse(&pattern, words[0], &error);
+    if (parsed && pattern.name.wire[0] == 0)
+        return loader_error(loader, "'%s' covers every name; if that is meant, write 'allow %s'",
+                            words[0], words[0]);
+    bool dotted = parsed ? strchr(words[0], '.') != NULL || name_label_count(pattern.name.wire) > 1
+                         : guess->best == NULL && strpbrk(words[0], ".:") != NULL;
+    if (!dotted)
+        return refuse_word(loader, words, guess);
+    if (!parsed)
+        return loader_error(loader, "%s", error.text);
+    if (looks_like_name(words[1]))
+        return refuse_second_name(loader, words[1]);
+    if (words[1] != NULL)
+        return loader_error(loader,
+                            "unexpected '%s'; options need 'allow %s ...', and a comment starts "
+                            "with #",
+                            words[1], words[0]);
+    return add_pattern(loader, &pattern, RULE_ALLOW, loader->index->plain_options);
+}
+
+static bool keep_zone(struct loader *loader, struct zone *zone)
+{
+    struct policy_index *index = loader->index;
+    if (zone == NULL)
+        return false;
+    index->zones = (struct zone **)memory_grow((void *)index->zones, &loader->zone_capacity,
+                                               index->zone_count + 1, sizeof(struct zone *));
+    index->zones[index->zone_count++] = zone;
+    loader->policy->counts.records += zone_record_count(zone);
+    return true;
+}
+
+static bool parse_origin(struct loader *loader, char *word, struct name *origin)
+{
+    struct error error;
+    const char *value = word_value(word, "origin");
+    if (value == NULL)
+        return refuse_option(loader, word, (const char *const[]){"origin=", NULL});
+    if (!name_parse_typed(origin, value, &error))
+        return loader_error(loader, "origin: %s", error.text);
+    name_lower(origin);
+    return true;
+}
+
+bool read_zone(struct loader *loader, char **words)
+{
+    struct name origin;
+    const char *path = source_path(loader, words[0]);
+    if (path == NULL || (words[1] != NULL && !parse_origin(loader, words[1], &origin)) ||
+        !source_count_file(loader))
+        return false;
+    struct zone *zone =
+        zone_load(path, words[1] != NULL ? &origin : NULL, loader->place, loader->report);
+    if (!keep_zone(loader, zone))
+        return false;
+    loader->policy->counts.zones++;
+    return add_rule(loader, &(struct rule){zone_apex(zone), RULE_LOCAL, SCOPE_BOTH, loader->place,
+                                           .zone = zone});
+}
+
+struct hosts_visit {
+    struct loader *loader;
+    const struct zone *zone;
+    struct name last;
+};
+
+static void add_host(void *context, const uint8_t *owner, const struct record *record)
+{
+    (void)record;
+    struct hosts_visit *visit = context;
+    struct loader *loader = visit->loader;
+    if (loader->stopped || (visit->last.length > 0 && name_equal(visit->last.wire, owner)))
+        return;
+    name_set(&visit->last, owner);
+    add_rule(loader,
+             &(struct rule){owner, RULE_LOCAL, SCOPE_EXACT, loader->place, .zone = visit->zone});
+}
+
+bool read_hosts(struct loader *loader, char **words)
+{
+    const char *path = source_path(loader, words[0]);
+    if (path == NULL || !source_count_file(loader))
+        return false;
+    struct zone *zone = zone_load_hosts(path, loader->place, loader->report);
+    if (!keep_zone(loader, zone))
+        return false;
+    loader->policy->counts.hosts_files++;
+    zone_visit(zone, add_host, &(struct hosts_visit){.loader = loader, .zone = zone});
+    return true;
+}
