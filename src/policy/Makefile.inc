@@ -2,6 +2,7 @@ libcore_a_SOURCES += \
 	include/dnsmoat/policy/directive.h \
 	include/dnsmoat/policy/policy.h \
 	include/dnsmoat/policy/rule.h \
+	include/dnsmoat/policy/survey.h \
 	src/policy/aliases.c \
 	src/policy/clients.c \
 	src/policy/directives.c \
@@ -19,5 +20,8 @@ libcore_a_SOURCES += \
 	src/policy/rules.c \
 	src/policy/settings.c \
 	src/policy/source.c \
+	src/policy/strangers.c \
+	src/policy/strangers.h \
+	src/policy/survey.c \
 	src/policy/words.c \
 	src/policy/words.h

@@ -63,5 +63,9 @@ void section_init(struct section *section, const char *name);
 /* How one part of a rule is answered. */
 enum route rule_route(const struct rule *rule, bool exact);
 
+/* What decides the names below `wire` that no deeper rule covers. */
+struct match policy_match_below(const struct policy *policy, const struct profile *profile,
+                                const uint8_t *wire, int64_t wall);
+
 /* The options of the alias rule that replaces a match; NULL if the match stands as it is. */
 const struct rule_options *alias_options(const struct policy *policy, struct match match);

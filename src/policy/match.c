@@ -54,6 +54,12 @@ struct match policy_match(const struct policy *policy, const struct profile *pro
     return search_both(policy, profile, &(struct rule_search){wire, type, wall, false});
 }
 
+struct match policy_match_below(const struct policy *policy, const struct profile *profile,
+                                const uint8_t *wire, int64_t wall)
+{
+    return search_both(policy, profile, &(struct rule_search){wire, TYPE_A, wall, true});
+}
+
 const struct rule_options *alias_options(const struct policy *policy, struct match match)
 {
     if (match.rule == NULL)

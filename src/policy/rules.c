@@ -124,6 +124,11 @@ bool read_allow(struct loader *loader, char **words)
     if (looks_like_name(words[1]))
         return refuse_second_name(loader, words[1]);
     const struct rule_options *options = options_read(loader, words + 1);
+    if (options != NULL && pattern.name.wire[0] == 0 && options->until > loader->wall)
+        loader_warning(loader,
+                       "'allow %s' ALLOWS EVERY NAME, those that an attacker owns too; "
+                       "list the names you need instead",
+                       words[0]);
     return options != NULL && add_pattern(loader, &pattern, RULE_ALLOW, options);
 }
 

@@ -1,0 +1,143 @@
+#include "dnsmoat/policy/survey.h"
+
+#include <stdlib.h>
+
+#include "index.h"
+#include "strangers.h"
+
+struct surveyor {
+    const struct policy *policy;
+    struct survey *survey;
+    struct report *report;
+    const char *suffix_list;
+    struct strangers *strangers; /* loaded at the first wildcard */
+    bool any_budget;
+    size_t position; /* of the profile being visited, as for section_at */
+    bool *leases;    /* by position */
+};
+
+static void list_rule(struct rule_list *list, const struct profile *profile,
+                      const struct rule *rule)
+{
+    if (list->last == rule)
+        return;
+    list->last = rule;
+    if (list->count < SURVEY_LIST_LIMIT)
+        list->items[list->count] = (struct surveyed_rule){rule, profile};
+    list->count++;
+}
+
+static void warn_of_strangers(struct surveyor *surveyor, const struct rule *rule)
+{
+    if (surveyor->strangers == NULL) {
+        surveyor->strangers = strangers_load(surveyor->suffix_list);
+        if (!strangers_have_list(surveyor->strangers))
+            report_warning(surveyor->report, (struct place){0},
+                           "cannot read the Public Suffix List as text, so some risky wildcards "
+                           "may go unnoticed; install the package publicsuffix");
+    }
+    const uint8_t *open = strangers_below(surveyor->strangers, rule->name);
+    char text[RULE_TEXT_SIZE];
+    char name[NAME_TEXT_SIZE];
+    if (open != NULL)
+        report_warning(surveyor->report, rule->place,
+                       "'%s': strangers can own names under %s, and may see what is asked there; "
+                       "allow the exact names you need",
+                       rule_format(rule, text), name_format(open, name));
+}
+
+static void visit_part(void *context, const struct profile *profile, struct match part)
+{
+    struct surveyor *surveyor = context;
+    const struct policy *policy = surveyor->policy;
+    while (&section_at(policy, surveyor->position)->profile != profile)
+        surveyor->position++;
+    bool payable = policy->total_budget_bits > 0 &&
+                   (profile == policy->top ? surveyor->any_budget : profile->budget_bits > 0);
+    if (part.route == ROUTE_PREFETCHED)
+        surveyor->survey->prefetched++;
+    if (part.route == ROUTE_TRUSTED)
+        list_rule(&surveyor->survey->trusted, profile, part.rule);
+    if (part.route == ROUTE_LEASED && payable) {
+        list_rule(&surveyor->survey->leased, profile, part.rule);
+        surveyor->leases[surveyor->position] = true;
+    }
+    /* A wildcard on the root has had its own warning. */
+    if (!part.exact && part.rule->name[0] != 0)
+        warn_of_strangers(surveyor, part.rule);
+}
+
+static const struct rule *wildcard_over(const struct policy *policy, const struct profile *profile,
+                                        const uint8_t *suffix, int64_t wall)
+{
+    struct match match = policy_match_below(policy, profile, suffix, wall);
+    return match.route == ROUTE_LEASED ? match.rule : NULL;
+}
+
+static bool searches(const struct profile *profile, const uint8_t *suffix)
+{
+    for (size_t i = 0; i < profile->search_count; i++) {
+        if (name_equal(profile->search[i], suffix))
+            return true;
+    }
+    return false;
+}
+
+static void warn_of_search(const struct policy *policy, const struct profile *profile, int64_t wall,
+                           struct report *report)
+{
+    for (size_t i = 0; i < profile->search_count; i++) {
+        const uint8_t *suffix = profile->search[i];
+        const struct rule *rule = wildcard_over(policy, profile, suffix, wall);
+        if (rule == NULL || (profile != policy->top && searches(policy->top, suffix) &&
+                             rule == wildcard_over(policy, policy->top, suffix, wall)))
+            continue;
+        char text[RULE_TEXT_SIZE];
+        char name[NAME_TEXT_SIZE];
+        report_warning(report, rule->place,
+                       "'%s' covers the search suffix %s, so unlisted names are tried under it, "
+                       "sent upstream and paid from the budget; narrow the rule or drop the suffix",
+                       rule_format(rule, text), name_format(suffix, name));
+    }
+}
+
+static uint64_t bytes_a_day(uint64_t budget_bits)
+{
+    return 2 * budget_bits / 8;
+}
+
+static void add_bounds(const struct surveyor *surveyor)
+{
+    const struct policy *policy = surveyor->policy;
+    struct survey *survey = surveyor->survey;
+    for (size_t i = 0; i <= policy->profile_count; i++) {
+        uint64_t *bytes = i == 0 ? &survey->top_bytes : &survey->profile_bytes[i - 1];
+        if (surveyor->leases[0] || surveyor->leases[i])
+            *bytes = bytes_a_day(section_at(policy, i)->profile.budget_bits);
+        survey->agent_bytes = LARGER(survey->agent_bytes, *bytes);
+    }
+    survey->total_bytes = survey->agent_bytes > 0 ? bytes_a_day(policy->total_budget_bits) : 0;
+}
+
+struct survey *policy_survey(const struct policy *policy, int64_t wall, const char *suffix_list,
+                             struct report *report)
+{
+    struct surveyor surveyor = {
+        .policy = policy,
+        .survey =
+            memory_zeroed(1, sizeof(struct survey) + policy->profile_count * sizeof(uint64_t)),
+        .report = report,
+        .suffix_list = suffix_list,
+        .leases = memory_zeroed(policy->profile_count + 1, sizeof(bool)),
+    };
+    for (size_t i = 0; i <= policy->profile_count; i++) {
+        const struct profile *profile = &section_at(policy, i)->profile;
+        surveyor.any_budget = surveyor.any_budget || profile->budget_bits > 0;
+        warn_of_search(policy, profile, wall, report);
+    }
+    policy_visit_allowed(policy, wall, visit_part, &surveyor);
+    add_bounds(&surveyor);
+    strangers_free(surveyor.strangers);
+    free(surveyor.leases);
+    return surveyor.survey;
+}
