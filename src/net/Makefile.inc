@@ -1,0 +1,19 @@
+libserver_a_SOURCES += \
+	include/dnsmoat/net/fetcher.h \
+	include/dnsmoat/net/loop.h \
+	include/dnsmoat/net/server.h \
+	src/net/acceptor.c \
+	src/net/acceptor.h \
+	src/net/fetcher.c \
+	src/net/holder.c \
+	src/net/loop.c \
+	src/net/server.c \
+	src/net/sockets.c \
+	src/net/sockets.h \
+	src/net/stream.c \
+	src/net/stream.h \
+	src/net/tcp.c \
+	src/net/tcp.h \
+	src/net/udp.c \
+	src/net/udp.h \
+	src/net/watch.h

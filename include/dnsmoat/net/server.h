@@ -2,8 +2,21 @@
 #pragma once
 
 #include "dnsmoat/base/address.h"
+#include "dnsmoat/base/clock.h"
 #include "dnsmoat/dns/protocol.h"
 #include "dnsmoat/net/loop.h"
+
+/* A connection is closed this long after its last whole message. */
+#define SERVER_IDLE_TIMEOUT (10 * SECOND)
+
+enum {
+    /* Of a longer datagram, only the header is handed over. */
+    SERVER_DATAGRAM_LIMIT = 4096,
+    /* Past this, the agent's own longest-idle connection is closed. */
+    SERVER_AGENT_CONNECTION_LIMIT = 64,
+    /* Bytes held for all connections. Past this, the one that holds most is closed. */
+    SERVER_BUFFERED_LIMIT = 8 * 1024 * 1024,
+};
 
 struct listener_sockets {
     int udp;
@@ -42,7 +55,10 @@ struct server_handler {
 
 struct server;
 
-/* Takes the sockets over. It holds at most `connection_limit` TCP connections open. */
+/*
+ * Takes the sockets over. It holds at most `connection_limit` TCP connections open: past that, the
+ * agent that has most loses its longest-idle one.
+ */
 struct server *server_create(struct loop *loop, const struct listener_sockets *sockets,
                              size_t count, size_t connection_limit, struct server_handler handler);
 void server_free(struct server *server);
@@ -53,3 +69,15 @@ void server_reply(struct server *server, const struct origin *origin, const uint
 
 /* While paused it reads nothing more, beyond the batch in hand. Callable from on_message. */
 void server_pause(struct server *server, bool paused);
+
+/* Replaces SERVER_IDLE_TIMEOUT. Must be above zero. */
+void server_set_idle_timeout(struct server *server, int64_t timeout);
+
+struct server_statistics {
+    size_t connections;
+    size_t buffered;    /* bytes */
+    uint64_t evicted;   /* connections closed at a limit */
+    uint64_t timed_out; /* connections closed for being idle */
+};
+
+struct server_statistics server_statistics(const struct server *server);

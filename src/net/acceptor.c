@@ -1,0 +1,80 @@
+#include "acceptor.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "dnsmoat/base/clock.h"
+#include "stream.h"
+#include "watch.h"
+
+#define REST (50 * MILLISECOND)
+
+enum {
+    ACCEPTS_PER_TURN = 8
+};
+
+struct acceptor {
+    struct acceptor_handler handler;
+    int socket;
+    struct watch *watch;
+    struct timer *rest;
+};
+
+static bool accept_one(struct acceptor *acceptor)
+{
+    struct sockaddr_storage peer;
+    socklen_t size = sizeof(peer);
+    int socket =
+        accept4(acceptor->socket, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (socket < 0)
+        return false;
+    acceptor->handler.on_connection(acceptor->handler.context, socket, (struct sockaddr *)&peer);
+    return true;
+}
+
+static void recover(struct acceptor *acceptor, int number)
+{
+    if (error_is_passing(number) || number == ECONNABORTED)
+        return;
+    const struct acceptor_handler *handler = &acceptor->handler;
+    if ((number == EMFILE || number == ENFILE) && handler->make_room != NULL &&
+        handler->make_room(handler->context) && accept_one(acceptor))
+        return;
+    watch_set(acceptor->watch, 0);
+    timer_set(acceptor->rest, clock_now().steady + REST);
+}
+
+static void on_readable(void *context)
+{
+    struct acceptor *acceptor = context;
+    int count = 0;
+    while (count < ACCEPTS_PER_TURN && accept_one(acceptor))
+        count++;
+    /* EMFILE comes even when nobody waits, which only the first call of a turn rules out. */
+    if (count == 0)
+        recover(acceptor, errno);
+}
+
+static void on_rested(void *context)
+{
+    struct acceptor *acceptor = context;
+    watch_set(acceptor->watch, WATCH_READ);
+}
+
+struct acceptor *acceptor_new(struct loop *loop, int socket, struct acceptor_handler handler)
+{
+    struct acceptor *acceptor = memory_zeroed(1, sizeof(*acceptor));
+    acceptor->handler = handler;
+    acceptor->socket = socket;
+    acceptor->watch = watch_new(loop, socket, on_readable, acceptor);
+    acceptor->rest = timer_new(loop, on_rested, acceptor);
+    watch_set(acceptor->watch, WATCH_READ);
+    return acceptor;
+}
+
+void acceptor_free(struct acceptor *acceptor)
+{
+    watch_free(acceptor->watch);
+    timer_free(acceptor->rest);
+    free(acceptor);
+}

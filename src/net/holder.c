@@ -1,0 +1,124 @@
+/* Finds the process that holds a port: its socket in /proc/net, then that socket's owner. */
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "dnsmoat/base/units.h"
+#include "sockets.h"
+
+enum {
+    WORD_DIGITS = 8,
+    FIELD_SIZE = 64,
+};
+
+/* The kernel prints an address as 32-bit words in the machine's own byte order. */
+static struct address parse_address(const char *digits)
+{
+    uint32_t words[4] = {0};
+    size_t count = strlen(digits) > WORD_DIGITS ? 4 : 1;
+    for (size_t i = 0; i < count; i++) {
+        char word[WORD_DIGITS + 1];
+        text_copy(word, sizeof(word), digits + i * WORD_DIGITS);
+        words[i] = (uint32_t)strtoul(word, NULL, 16);
+    }
+    return address_from_bytes(words, count * sizeof(words[0]));
+}
+
+static bool row_collides(const char *row, const struct endpoint *endpoint, enum transport transport,
+                         char inode[FIELD_SIZE])
+{
+    char digits[FIELD_SIZE] = "";
+    char port[FIELD_SIZE];
+    char state[FIELD_SIZE];
+    if (sscanf(row, "%*s %32[0-9A-F]:%4s %*s %2s %*s %*s %*s %*s %*s %20s", digits, port, state,
+               inode) != 4)
+        return false;
+    bool listens = transport == TRANSPORT_UDP || strcmp(state, "0A") == 0;
+    struct address address = parse_address(digits);
+    return listens && strtoul(port, NULL, 16) == endpoint->port &&
+           (address_equal(&address, &endpoint->address) || address_is_wildcard(&address) ||
+            address_is_wildcard(&endpoint->address));
+}
+
+static bool find_inode(const struct endpoint *endpoint, enum transport transport,
+                       const char *suffix, char inode[FIELD_SIZE])
+{
+    char path[FIELD_SIZE];
+    snprintf(path, sizeof(path), "/proc/thread-self/net/%s%s", transport_name(transport), suffix);
+    FILE *table = fopen(path, "re");
+    if (table == NULL)
+        return false;
+    char row[512];
+    bool found = false;
+    while (!found && fgets(row, sizeof(row), table) != NULL)
+        found = row_collides(row, endpoint, transport, inode);
+    fclose(table);
+    return found;
+}
+
+static bool process_holds(unsigned process, const char *wanted)
+{
+    char path[FIELD_SIZE];
+    snprintf(path, sizeof(path), "/proc/%u/fd", process);
+    DIR *folder = opendir(path);
+    if (folder == NULL)
+        return false;
+    bool found = false;
+    for (struct dirent *entry; !found && (entry = readdir(folder)) != NULL;) {
+        char target[FIELD_SIZE] = "";
+        found = readlinkat(dirfd(folder), entry->d_name, target, sizeof(target) - 1) > 0 &&
+                strcmp(target, wanted) == 0;
+    }
+    closedir(folder);
+    return found;
+}
+
+/* 0 when none is found. */
+static unsigned find_process(const char *inode)
+{
+    DIR *folder = opendir("/proc");
+    if (folder == NULL)
+        return 0;
+    char *wanted = memory_format("socket:[%s]", inode);
+    unsigned found = 0;
+    for (struct dirent *entry; found == 0 && (entry = readdir(folder)) != NULL;) {
+        uint64_t process = 0;
+        if (number_parse(entry->d_name, INT32_MAX, &process) &&
+            process_holds((unsigned)process, wanted))
+            found = (unsigned)process;
+    }
+    free(wanted);
+    closedir(folder);
+    return found;
+}
+
+static bool describe_process(unsigned process, struct buffer *out)
+{
+    char path[FIELD_SIZE];
+    snprintf(path, sizeof(path), "/proc/%u/comm", process);
+    FILE *file = fopen(path, "re");
+    if (file == NULL)
+        return false;
+    char name[FIELD_SIZE];
+    bool found = fgets(name, sizeof(name), file) != NULL;
+    fclose(file);
+    if (found)
+        buffer_format(out, "%.*s (process %u%s)", (int)strcspn(name, "\n"), name, process,
+                      process == (unsigned)getpid() ? ", this one: two of its addresses overlap"
+                                                    : "");
+    return found;
+}
+
+bool port_holder_find(const struct endpoint *endpoint, enum transport transport,
+                      struct buffer *holder)
+{
+    char inode[FIELD_SIZE];
+    /* An IPv6 socket can hold an IPv4 port too. */
+    if (!(endpoint->address.length == 4 && find_inode(endpoint, transport, "", inode)) &&
+        !find_inode(endpoint, transport, "6", inode))
+        return false;
+    unsigned process = find_process(inode);
+    return process != 0 && describe_process(process, holder);
+}

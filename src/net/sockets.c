@@ -1,0 +1,153 @@
+#include "sockets.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "dnsmoat/net/server.h"
+
+enum {
+    UDP_BUFFER_SIZE = 2 * 1024 * 1024,
+    /* Fixed, or the kernel would keep megabytes for each client that does not read. */
+    TCP_BUFFER_SIZE = 64 * 1024,
+    MDNS_PORT = 5353,
+};
+
+void socket_tune(int socket, int level, int option, int value)
+{
+    (void)setsockopt(socket, level, option, &value, sizeof(value));
+}
+
+struct endpoint socket_endpoint(int socket)
+{
+    struct sockaddr_storage name = {0};
+    socklen_t size = sizeof(name);
+    (void)getsockname(socket, (struct sockaddr *)&name, &size);
+    return endpoint_from_socket((struct sockaddr *)&name);
+}
+
+bool address_is_wildcard(const struct address *address)
+{
+    const struct address wildcard = {.length = address->length};
+    return address_equal(address, &wildcard);
+}
+
+static bool turn_on(int socket, int level, int option)
+{
+    const int on = 1;
+    return setsockopt(socket, level, option, &on, sizeof(on)) == 0;
+}
+
+static bool prepare_udp(int socket, const struct address *address)
+{
+    /* The forcing forms pass the system's limit, and need privilege. */
+    socket_tune(socket, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_SIZE);
+    socket_tune(socket, SOL_SOCKET, SO_RCVBUFFORCE, UDP_BUFFER_SIZE);
+    socket_tune(socket, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_SIZE);
+    socket_tune(socket, SOL_SOCKET, SO_SNDBUFFORCE, UDP_BUFFER_SIZE);
+    if (!address_is_wildcard(address))
+        return true;
+    return address->length == 4 ? turn_on(socket, IPPROTO_IP, IP_PKTINFO)
+                                : turn_on(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO);
+}
+
+/* Accepted sockets inherit these. */
+static bool prepare_tcp(int socket)
+{
+    socket_tune(socket, SOL_SOCKET, SO_RCVBUF, TCP_BUFFER_SIZE);
+    socket_tune(socket, SOL_SOCKET, SO_SNDBUF, TCP_BUFFER_SIZE);
+    socket_tune(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    return turn_on(socket, SOL_SOCKET, SO_REUSEADDR);
+}
+
+static bool bind_socket(int socket, const struct endpoint *endpoint, enum transport transport)
+{
+    struct sockaddr_storage name;
+    socklen_t size = endpoint_to_socket(endpoint, &name);
+    if (name.ss_family == AF_INET6 && !turn_on(socket, IPPROTO_IPV6, IPV6_V6ONLY))
+        return false;
+    if (transport == TRANSPORT_UDP)
+        return prepare_udp(socket, &endpoint->address) &&
+               bind(socket, (struct sockaddr *)&name, size) == 0;
+    return prepare_tcp(socket) && bind(socket, (struct sockaddr *)&name, size) == 0 &&
+           listen(socket, SOMAXCONN) == 0;
+}
+
+static const char *usual_holders(uint16_t port)
+{
+    if (port == DNS_PORT)
+        return "systemd-resolved, dnsmasq or another dnsmoat";
+    return port == MDNS_PORT ? "avahi-daemon or another dnsmoat" : "another dnsmoat";
+}
+
+static void explain_busy(struct buffer *out, const struct endpoint *endpoint,
+                         enum transport transport)
+{
+    buffer_add(out, "the port is in use by ");
+    if (!port_holder_find(endpoint, transport, out))
+        buffer_format(out, "another program, probably %s (`sudo ss -lntup sport = :%u` shows it)",
+                      usual_holders(endpoint->port), endpoint->port);
+    buffer_add(out, "; stop that, or choose another address or port");
+}
+
+static void explain(struct buffer *out, const struct endpoint *endpoint, enum transport transport,
+                    int number)
+{
+    if (number == EADDRINUSE)
+        explain_busy(out, endpoint, transport);
+    else if (number == EACCES)
+        buffer_add(out, "permission denied; for a port below 1024, start as root (with a `user` "
+                        "line) or with CAP_NET_BIND_SERVICE, or else choose a higher port");
+    else if (number == EADDRNOTAVAIL)
+        buffer_add(out, "no interface here has that address; bring its interface up first, or "
+                        "choose one that `ip address` lists");
+    else if (number == EAFNOSUPPORT)
+        buffer_add(out, "IPv6 is turned off on this machine; choose an IPv4 address");
+    else if (number == EINVAL && endpoint->address.length == 16 && endpoint->scope == 0 &&
+             address_classify(&endpoint->address) == ADDRESS_LINK_LOCAL)
+        buffer_add(out, "a link-local address needs its interface, as in [fe80::1%eth0]:53");
+    else
+        buffer_add(out, strerror(number));
+}
+
+int socket_listen(const struct endpoint *endpoint, enum transport transport, struct error *error)
+{
+    int type = transport == TRANSPORT_UDP ? SOCK_DGRAM : SOCK_STREAM;
+    int descriptor = socket(endpoint->address.length == 4 ? AF_INET : AF_INET6,
+                            type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (descriptor >= 0 && bind_socket(descriptor, endpoint, transport))
+        return descriptor;
+    int number = errno;
+    if (descriptor >= 0)
+        close(descriptor);
+    struct buffer reason = {0};
+    char text[ENDPOINT_TEXT_SIZE];
+    explain(&reason, endpoint, transport, number);
+    error_set(error, "cannot listen on %s (%s): %s", endpoint_format(endpoint, text),
+              transport_name(transport), buffer_text(&reason));
+    buffer_free(&reason);
+    return -1;
+}
+
+bool listener_sockets_open(struct listener_sockets *sockets, const struct endpoint *endpoint,
+                           struct error *error)
+{
+    int udp = socket_listen(endpoint, TRANSPORT_UDP, error);
+    int tcp = udp < 0 ? -1 : socket_listen(endpoint, TRANSPORT_TCP, error);
+    if (tcp < 0 && udp >= 0) {
+        close(udp);
+        udp = -1;
+    }
+    *sockets = (struct listener_sockets){udp, tcp};
+    return tcp >= 0;
+}
+
+void listener_sockets_close(const struct listener_sockets *sockets)
+{
+    if (sockets->udp >= 0)
+        close(sockets->udp);
+    if (sockets->tcp >= 0)
+        close(sockets->tcp);
+}

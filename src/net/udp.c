@@ -1,0 +1,238 @@
+#include "udp.h"
+
+#include <netinet/in.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "sockets.h"
+#include "watch.h"
+
+enum {
+    BATCH_SIZE = 64,
+    BATCHES_PER_TURN = 4,
+    /* Not a power of two apart, or the starts of all datagrams would share a few cache sets. */
+    DATAGRAM_STRIDE = SERVER_DATAGRAM_LIMIT + 64,
+};
+
+struct ancillary {
+    alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(struct in6_pktinfo))];
+};
+
+struct slot {
+    struct sockaddr_in6 peer; /* or a sockaddr_in, which is smaller */
+    struct ancillary ancillary;
+    struct iovec query;
+    struct iovec reply;
+};
+
+struct udp_listener {
+    struct udp_server *server;
+    struct watch *watch;
+    int socket;
+    struct address address;
+    bool wildcard; /* only then must each datagram say which address it was sent to */
+};
+
+/* All listeners share one batch: it is answered before the next is read. */
+struct udp_server {
+    struct loop *loop;
+    struct server_handler handler;
+    struct udp_listener *listeners;
+    size_t listener_count;
+    bool paused;
+    bool closed;
+    struct slot slots[BATCH_SIZE];
+    struct mmsghdr incoming[BATCH_SIZE];
+    struct mmsghdr outgoing[BATCH_SIZE];
+    uint8_t queries[BATCH_SIZE][DATAGRAM_STRIDE];
+    uint8_t replies[BATCH_SIZE][DNS_EDNS_UDP_LIMIT];
+};
+
+static void read_destination(struct msghdr *message, struct origin *origin)
+{
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(message); part != NULL;
+         part = CMSG_NXTHDR(message, part)) {
+        if (part->cmsg_level == IPPROTO_IP && part->cmsg_type == IP_PKTINFO) {
+            struct in_pktinfo four;
+            memcpy(&four, CMSG_DATA(part), sizeof(four));
+            origin->local = address_from_bytes(&four.ipi_spec_dst, sizeof(four.ipi_spec_dst));
+            origin->interface = (unsigned)four.ipi_ifindex;
+        } else if (part->cmsg_level == IPPROTO_IPV6 && part->cmsg_type == IPV6_PKTINFO) {
+            struct in6_pktinfo six;
+            memcpy(&six, CMSG_DATA(part), sizeof(six));
+            origin->local = address_from_bytes(&six.ipi6_addr, sizeof(six.ipi6_addr));
+            origin->interface = six.ipi6_ifindex;
+        }
+    }
+}
+
+static void attach(struct msghdr *message, int level, int type, const void *data, size_t size)
+{
+    struct cmsghdr *part = message->msg_control;
+    *part = (struct cmsghdr){.cmsg_len = CMSG_LEN(size), .cmsg_level = level, .cmsg_type = type};
+    memcpy(CMSG_DATA(part), data, size);
+    message->msg_controllen = CMSG_SPACE(size);
+}
+
+/* Routing picks the interface, except for a link-local source, which means nothing without one. */
+static void write_source(struct msghdr *message, struct ancillary *room,
+                         const struct origin *origin)
+{
+    message->msg_control = room->bytes;
+    if (origin->local.length == 4) {
+        struct in_pktinfo four = {0};
+        memcpy(&four.ipi_spec_dst, origin->local.bytes, sizeof(four.ipi_spec_dst));
+        attach(message, IPPROTO_IP, IP_PKTINFO, &four, sizeof(four));
+        return;
+    }
+    struct in6_pktinfo six = {0};
+    memcpy(&six.ipi6_addr, origin->local.bytes, sizeof(six.ipi6_addr));
+    if (IN6_IS_ADDR_LINKLOCAL(&six.ipi6_addr))
+        six.ipi6_ifindex = origin->interface;
+    attach(message, IPPROTO_IPV6, IPV6_PKTINFO, &six, sizeof(six));
+}
+
+/* The kernel overwrites the two lengths. */
+static void reset_slot(struct udp_server *server, size_t index)
+{
+    struct msghdr *message = &server->incoming[index].msg_hdr;
+    message->msg_namelen = sizeof(server->slots[index].peer);
+    message->msg_controllen = sizeof(server->slots[index].ancillary);
+}
+
+static void prepare_slot(struct udp_server *server, size_t index)
+{
+    struct slot *slot = &server->slots[index];
+    slot->query = (struct iovec){server->queries[index], SERVER_DATAGRAM_LIMIT};
+    slot->reply.iov_base = server->replies[index];
+    server->incoming[index].msg_hdr = (struct msghdr){.msg_name = &slot->peer,
+                                                      .msg_iov = &slot->query,
+                                                      .msg_iovlen = 1,
+                                                      .msg_control = slot->ancillary.bytes};
+    reset_slot(server, index);
+}
+
+/* Returns whether it has put a reply in `reply`. */
+static bool answer_slot(const struct udp_listener *listener, size_t index, struct msghdr *reply)
+{
+    struct udp_server *server = listener->server;
+    struct slot *slot = &server->slots[index];
+    struct msghdr *query = &server->incoming[index].msg_hdr;
+    struct origin origin = {.client = endpoint_from_socket(query->msg_name),
+                            .listener = (size_t)(listener - server->listeners),
+                            .transport = TRANSPORT_UDP,
+                            .local = listener->address};
+    if (listener->wildcard)
+        read_destination(query, &origin);
+    bool cut = (query->msg_flags & MSG_TRUNC) != 0;
+    size_t size = server->handler.on_message(
+        server->handler.context, &origin, server->queries[index],
+        cut ? DNS_HEADER_SIZE : server->incoming[index].msg_len, server->replies[index]);
+    if (size == 0 || size == SERVER_LATER)
+        return false;
+    slot->reply.iov_len = size;
+    *reply = (struct msghdr){.msg_name = &slot->peer,
+                             .msg_namelen = query->msg_namelen,
+                             .msg_iov = &slot->reply,
+                             .msg_iovlen = 1};
+    if (listener->wildcard)
+        write_source(reply, &slot->ancillary, &origin);
+    return true;
+}
+
+/* sendmmsg stops short at a reply that it cannot send, and fails when that one comes first. */
+static void send_batch(int socket, struct mmsghdr *replies, unsigned count)
+{
+    for (unsigned done = 0; done < count;) {
+        int sent = sendmmsg(socket, replies + done, count - done, 0);
+        done += sent > 0 ? (unsigned)sent : 1;
+    }
+}
+
+/* Returns whether more may be waiting. */
+static bool serve_batch(const struct udp_listener *listener)
+{
+    struct udp_server *server = listener->server;
+    int count = recvmmsg(listener->socket, server->incoming, BATCH_SIZE, 0, NULL);
+    unsigned replies = 0;
+    for (int i = 0; i < count; i++) {
+        replies += answer_slot(listener, (size_t)i, &server->outgoing[replies].msg_hdr);
+        if (server->closed)
+            return false;
+        reset_slot(server, (size_t)i);
+    }
+    send_batch(listener->socket, server->outgoing, replies);
+    return count == BATCH_SIZE;
+}
+
+static void on_readable(void *context)
+{
+    const struct udp_listener *listener = context;
+    for (int i = 0; i < BATCHES_PER_TURN && !listener->server->paused; i++) {
+        if (!serve_batch(listener))
+            return;
+    }
+}
+
+struct udp_server *udp_create(struct loop *loop, const struct listener_sockets *sockets,
+                              size_t count, struct server_handler handler)
+{
+    struct udp_server *server = memory_zeroed(1, sizeof(*server));
+    server->loop = loop;
+    server->handler = handler;
+    server->listeners = memory_zeroed(count, sizeof(*server->listeners));
+    server->listener_count = count;
+    for (size_t i = 0; i < BATCH_SIZE; i++)
+        prepare_slot(server, i);
+    for (size_t i = 0; i < count; i++) {
+        struct udp_listener *listener = &server->listeners[i];
+        listener->server = server;
+        listener->socket = sockets[i].udp;
+        listener->address = socket_endpoint(listener->socket).address;
+        listener->wildcard = address_is_wildcard(&listener->address);
+        listener->watch = watch_new(loop, listener->socket, on_readable, listener);
+    }
+    udp_pause(server, false);
+    return server;
+}
+
+static void release(void *context)
+{
+    struct udp_server *server = context;
+    free(server->listeners);
+    free(server);
+}
+
+void udp_free(struct udp_server *server)
+{
+    for (size_t i = 0; i < server->listener_count; i++)
+        watch_free(server->listeners[i].watch);
+    server->closed = true;
+    loop_later(server->loop, release, server);
+}
+
+void udp_reply(struct udp_server *server, const struct origin *origin, const uint8_t *reply,
+               size_t size)
+{
+    if (size == 0)
+        return;
+    const struct udp_listener *listener = &server->listeners[origin->listener];
+    struct sockaddr_storage peer;
+    struct ancillary room = {0};
+    struct iovec bytes = {(void *)reply, size};
+    struct msghdr message = {.msg_name = &peer,
+                             .msg_namelen = endpoint_to_socket(&origin->client, &peer),
+                             .msg_iov = &bytes,
+                             .msg_iovlen = 1};
+    if (listener->wildcard)
+        write_source(&message, &room, origin);
+    (void)sendmsg(listener->socket, &message, 0);
+}
+
+void udp_pause(struct udp_server *server, bool paused)
+{
+    server->paused = paused;
+    for (size_t i = 0; i < server->listener_count; i++)
+        watch_set(server->listeners[i].watch, paused ? 0 : WATCH_READ);
+}
