@@ -12,3 +12,4 @@ libcore_a_SOURCES += \
 	include/dnsmoat/dns/rdata.h \
 	src/dns/answer.c \
 	src/dns/rdata.c
+unit_tests += tests/unit/dns/test_pattern

@@ -30,6 +30,7 @@ static bool check_length(const char *text, struct error *error)
 static bool to_ascii(char ascii[TYPED_LIMIT], const char *text, struct error *error)
 {
     char *converted = NULL;
+    ascii[0] = '\0';
     int status = IDN2_OK;
     if (!is_ascii(text))
         status = idn2_to_ascii_8z(text, &converted, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);

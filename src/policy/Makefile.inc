@@ -25,3 +25,13 @@ libcore_a_SOURCES += \
 	src/policy/survey.c \
 	src/policy/words.c \
 	src/policy/words.h
+
+unit_tests += \
+	tests/unit/policy/test_load \
+	tests/unit/policy/test_match \
+	tests/unit/policy/test_survey
+EXTRA_DIST += tests/unit/policy/loading.h
+
+EXTRA_PROGRAMS += tests/bench/rules
+tests_bench_rules_LDADD = $(CORE_LIBS)
+tests_bench_rules_DEPENDENCIES = libcore.a

@@ -93,7 +93,10 @@ static void visit_part(const struct visit *visit, const struct rule *rule, bool 
     if ((rule->scope & (exact ? SCOPE_EXACT : SCOPE_BELOW)) == 0)
         return;
     struct rule_search search = {rule->name, TYPE_A, visit->wall, !exact};
-    const struct rule *winner = search_both(visit->policy, visit->profile, &search).rule;
+    bool unrivalled =
+        visit->profile == visit->policy->top && rule_set_is_alone(visit->profile->rules, rule);
+    const struct rule *winner =
+        unrivalled ? rule : search_both(visit->policy, visit->profile, &search).rule;
     /* A wildcard still decides whatever the zone that beats it has delegated. */
     if (winner == rule || (!exact && winner != NULL && winner->action == RULE_LOCAL))
         visit->visitor(visit->context, visit->profile,

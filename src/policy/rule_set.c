@@ -93,6 +93,12 @@ void rule_set_renew(struct rule_set *set, struct rule_node *node, struct rule_en
     node->newest = number;
 }
 
+bool rule_set_is_alone(const struct rule_set *set, const struct rule *rule)
+{
+    const struct rule_node *node = CONTAINER_OF(rule->name, struct rule_node, name);
+    return set->entries[node->newest - 1].older == 0;
+}
+
 const struct rule *rule_set_find_allow(const struct rule_set *set, const uint8_t *wire,
                                        const struct rule_options *options)
 {

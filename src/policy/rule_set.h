@@ -65,6 +65,9 @@ static inline struct rule_entry *rule_set_entry(const struct rule_set *set, uint
     return number != 0 ? &set->entries[number - 1] : NULL;
 }
 
+/* Whether one of the set's rules is the only one for its name. */
+bool rule_set_is_alone(const struct rule_set *set, const struct rule *rule);
+
 /* The `allow` for exactly this name that has these options, or NULL. */
 const struct rule *rule_set_find_allow(const struct rule_set *set, const uint8_t *wire,
                                        const struct rule_options *options);
