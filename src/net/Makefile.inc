@@ -1,12 +1,21 @@
 libserver_a_SOURCES += \
+	include/dnsmoat/net/control.h \
 	include/dnsmoat/net/fetcher.h \
+	include/dnsmoat/net/hook.h \
 	include/dnsmoat/net/loop.h \
+	include/dnsmoat/net/metrics.h \
 	include/dnsmoat/net/server.h \
 	src/net/acceptor.c \
 	src/net/acceptor.h \
+	src/net/control.c \
+	src/net/control_client.c \
+	src/net/control_socket.c \
+	src/net/control_socket.h \
 	src/net/fetcher.c \
 	src/net/holder.c \
+	src/net/hook.c \
 	src/net/loop.c \
+	src/net/metrics.c \
 	src/net/server.c \
 	src/net/sockets.c \
 	src/net/sockets.h \
