@@ -13,3 +13,8 @@ libcore_a_SOURCES += \
 	src/dns/answer.c \
 	src/dns/rdata.c
 unit_tests += tests/unit/dns/test_pattern
+libcore_a_SOURCES += \
+	include/dnsmoat/dns/query.h \
+	include/dnsmoat/dns/reply.h \
+	src/dns/query.c \
+	src/dns/reply.c
