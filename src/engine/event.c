@@ -34,6 +34,16 @@ bool verdict_parse(const char *text, enum verdict *verdict)
     return false;
 }
 
+void notice_init(struct notice *notice, enum notice_class class, const char *kind, int64_t wall,
+                 const char *agent, const uint8_t *name)
+{
+    *notice =
+        (struct notice){.class = class, .kind = kind, .time = wall, .score = NOBODY, .uid = NOBODY};
+    text_copy(notice->agent, sizeof(notice->agent), agent);
+    if (name != NULL)
+        name_set(&notice->name, name);
+}
+
 struct fact *journal_add_fact(struct journal *journal, const char *kind)
 {
     journal->facts = memory_grow(journal->facts, &journal->fact_capacity, journal->fact_count + 1,

@@ -39,3 +39,15 @@ static inline void list_remove(struct list *link)
     link->next->previous = link->previous;
     list_init(link);
 }
+
+/* Moves every item of `from` to the end of `head`. */
+static inline void list_move_all(struct list *head, struct list *from)
+{
+    if (list_is_empty(from))
+        return;
+    from->next->previous = head->previous;
+    head->previous->next = from->next;
+    from->previous->next = head;
+    head->previous = from->previous;
+    list_init(from);
+}

@@ -73,7 +73,13 @@ struct notice {
     int64_t uid;                 /* who acted, or NOBODY when the daemon did */
     int64_t until;               /* wall; 0 where it does not apply; TIME_NEVER for ever */
     char text[NOTE_SIZE];        /* an alert's evidence, or an action's reason */
+    /* An alert told before, with the same kind, time and agent, now has this score and text. */
+    bool revised;
 };
+
+/* With no score, actor, end or text. `name` may be NULL. */
+void notice_init(struct notice *notice, enum notice_class class, const char *kind, int64_t wall,
+                 const char *agent, const uint8_t *name);
 
 /* One payment for a lease, for the record. */
 struct payment {

@@ -1,0 +1,165 @@
+/*
+ * What a person or an orchestrator can see of the engine and do to it. Call engine_advance first,
+ * so that it knows the time. A change is in force when its call returns, is told as a
+ * NOTICE_ACTION, and is stored soon after: see engine_changes_made. A call that fails has changed
+ * nothing.
+ *
+ * An agent is given by name or by address; EVERY_AGENT means all, those not yet seen included.
+ * Names are in lower case.
+ */
+#pragma once
+
+#include "dnsmoat/engine/engine.h"
+
+#define EVERY_AGENT "*"
+
+enum {
+    GRANT_LIMIT = 16384, /* approvals and rejections together */
+    REQUESTS_PER_AGENT = 64,
+    ADDED_ADDRESS_LIMIT = 65536,
+};
+
+struct actor {
+    int64_t uid;
+    const char *reason; /* or NULL */
+};
+
+/* An approval or a rejection. */
+struct ruling {
+    const char *agent;
+    const struct name *name;
+    int64_t duration;    /* or TIME_NEVER */
+    bool admits_private; /* approvals only */
+};
+
+bool engine_approve(struct engine *engine, struct ruling ruling, struct actor actor,
+                    struct error *error);
+/* The name raises no more requests and opens no lease. */
+bool engine_reject(struct engine *engine, struct ruling ruling, struct actor actor,
+                   struct error *error);
+/* Ends the approvals and rejections of a name: one agent's, or with NULL everyone's. */
+bool engine_revoke(struct engine *engine, const char *agent, const struct name *name,
+                   struct actor actor, struct error *error);
+
+bool engine_quarantine(struct engine *engine, const char *agent, struct actor actor,
+                       struct error *error);
+/* Releasing EVERY_AGENT leaves the quarantines of single agents in force. */
+bool engine_release(struct engine *engine, const char *agent, struct actor actor,
+                    struct error *error);
+
+/* The same two for a daemon that is not running: what to store for its next start. */
+bool engine_offline_quarantine(const char *agent, bool release, struct actor actor, int64_t wall,
+                               struct journal *journal, struct notice *notice, struct error *error);
+
+/*
+ * Names the addresses, taking them from any agent added earlier, and forgets what was known of them
+ * as nameless clients. A name keeps its budget and its quarantine however often it is added.
+ * `profile` may be NULL.
+ */
+bool engine_add_agent(struct engine *engine, const char *name, const struct address *addresses,
+                      size_t count, const char *profile, struct actor actor, struct error *error);
+bool engine_remove_agent(struct engine *engine, const char *name, struct actor actor,
+                         struct error *error);
+
+/* The agent that a name or an address stands for. Fails for one that is unknown. */
+bool engine_resolve_agent(const struct engine *engine, const char *given,
+                          char agent[AGENT_NAME_SIZE], struct error *error);
+
+/* Everything changed so far is on disk once engine_changes_stored reaches this number. */
+uint64_t engine_changes_made(const struct engine *engine);
+uint64_t engine_changes_stored(const struct engine *engine);
+/* Why changes cannot be stored at present, or NULL. They are kept and tried again. */
+const char *engine_storage_failure(const struct engine *engine);
+
+/* Views last until their visitor returns, which must not change the engine. Times are wall times.
+ */
+
+struct request_view {
+    const char *agent;
+    const struct profile *profile;
+    const uint8_t *name;
+    enum verdict verdict;
+    uint64_t count; /* lookups: one lookup's types and search expansions count once */
+    unsigned score;
+    uint32_t bits; /* what the name itself would carry out */
+    int64_t first;
+    int64_t last;
+    const char *evidence;
+};
+
+typedef void request_visitor(void *context, const struct request_view *request);
+void engine_visit_requests(const struct engine *engine, request_visitor *visit, void *context);
+
+struct grant_view {
+    const char *agent;
+    const uint8_t *name;
+    bool approved; /* else rejected */
+    bool admits_private;
+    int64_t since;
+    int64_t until; /* or TIME_NEVER */
+    int64_t uid;
+    const char *reason;
+};
+
+typedef void grant_visitor(void *context, const struct grant_view *grant);
+void engine_visit_grants(const struct engine *engine, grant_visitor *visit, void *context);
+
+struct quarantine_view {
+    bool automatic;
+    int64_t since;
+    int64_t until; /* or TIME_NEVER */
+    const char *reason;
+};
+
+struct agent_view {
+    const char *name;
+    const struct profile *profile;
+    uint64_t queries; /* these three count since the daemon's start */
+    uint64_t denials;
+    unsigned top_score;
+    unsigned rate;     /* queries in the last minute */
+    int64_t last_seen; /* 0: not since the start */
+    uint64_t spent_bits;
+    uint64_t budget_bits;
+    size_t requests;
+    uint64_t requests_dropped;
+    const struct quarantine_view *quarantine; /* its own, else everyone's, else NULL */
+};
+
+/* Each agent that has asked, is named, is in quarantine or has budget spent; in no order. */
+typedef void agent_visitor(void *context, const struct agent_view *agent);
+void engine_visit_agents(const struct engine *engine, agent_visitor *visit, void *context);
+
+/* Each address named by engine_add_agent, in no order. `profile` is "" for none. */
+typedef void added_visitor(void *context, const char *agent, const struct address *address,
+                           const char *profile);
+void engine_visit_added(const struct engine *engine, added_visitor *visit, void *context);
+
+struct upstream_view {
+    const struct upstream *upstream;
+    bool down;
+    uint64_t fetches; /* finished, since the start */
+    uint64_t failures;
+    int64_t last_heard; /* 0: never */
+};
+
+typedef void upstream_visitor(void *context, const struct upstream_view *upstream);
+void engine_visit_upstreams(const struct engine *engine, upstream_visitor *visit, void *context);
+
+struct engine_totals {
+    uint64_t verdicts[VERDICT_COUNT]; /* logged queries, since the start */
+    uint64_t rate_limited;
+    uint64_t high_scores;
+    uint64_t bits_paid; /* from the daemon's bucket, since the start */
+    uint64_t spent_bits;
+    uint64_t budget_bits;
+    size_t agents;
+    size_t prefetched;
+    size_t leases;
+    size_t requests;
+    size_t approvals;
+    size_t quarantined; /* single agents */
+    bool all_quarantined;
+};
+
+void engine_totals(const struct engine *engine, struct engine_totals *totals);

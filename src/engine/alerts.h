@@ -1,0 +1,43 @@
+/*
+ * Alerts, folded so that one episode is one alert. The first sign is told at once; while more
+ * follow, the stored alert's evidence is revised.
+ */
+#pragma once
+
+#include "dnsmoat/base/list.h"
+#include "dnsmoat/engine/event.h"
+
+enum alert_kind {
+    ALERT_HIGH_SCORE,
+    ALERT_BUDGET_LOW,
+    ALERT_BUDGET_EMPTY,
+    ALERT_BAD_ANSWER,
+    ALERT_BASELINE,
+    ALERT_UPSTREAM_DOWN,
+    ALERT_KIND_COUNT,
+};
+
+/* The current episode of each kind, for one agent, one upstream or the daemon. Zeroed: none. */
+struct episodes {
+    struct episode *of[ALERT_KIND_COUNT];
+};
+
+struct sign {
+    enum alert_kind kind;
+    const char *agent;   /* "" for none */
+    const uint8_t *name; /* or NULL */
+    int score;           /* or NOBODY */
+};
+
+struct engine;
+
+/*
+ * Counts one sign. If true, the caller follows with alerts_tell. A long episode asks for evidence
+ * only now and then, which keeps a flood cheap.
+ */
+bool alerts_count(struct engine *engine, struct episodes *episodes, struct sign sign);
+void alerts_tell(struct engine *engine, struct episodes *episodes, enum alert_kind kind,
+                 const char *format, ...) PRINTF_LIKE(4, 5);
+
+void alerts_flush_revisions(struct engine *engine);
+void alerts_end_episodes(struct engine *engine, struct episodes *episodes);

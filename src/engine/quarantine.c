@@ -1,0 +1,191 @@
+#include <stdlib.h>
+
+#include "internal.h"
+
+/* Containers reuse addresses, so the next one must not inherit a quarantine for long. */
+#define ADDRESS_QUARANTINE_TIME HOUR
+
+/* Automatic ones of clients known only by address, which a flood can forge. */
+enum {
+    ADDRESS_QUARANTINE_LIMIT = 65536
+};
+
+static struct quarantine *find_own(const struct engine *engine, const char *agent)
+{
+    struct quarantine *quarantine = keyed_find_text(&engine->quarantines, agent);
+    return quarantine != NULL && engine->wall < quarantine->until ? quarantine : NULL;
+}
+
+const struct quarantine *quarantine_find(const struct engine *engine, const char *agent)
+{
+    const struct quarantine *own = find_own(engine, agent);
+    return own != NULL ? own : find_own(engine, EVERY_AGENT);
+}
+
+void quarantine_restore(struct engine *engine, const struct fact *fact)
+{
+    struct quarantine *quarantine = keyed_find_text(&engine->quarantines, fact->agent);
+    if (quarantine != NULL)
+        keyed_destroy(&engine->quarantines, quarantine);
+    size_t size = strlen(fact->text) + 1;
+    quarantine = keyed_create_text(&engine->quarantines, sizeof(*quarantine) + size, fact->agent);
+    quarantine->origin = (enum quarantine_origin)fact->amount;
+    quarantine->since = fact->since;
+    quarantine->until = fact->until;
+    memcpy(quarantine->reason, fact->text, size);
+}
+
+static void fill_fact(struct fact *fact, enum quarantine_origin origin, int64_t since,
+                      int64_t until, const char *reason)
+{
+    fact->amount = origin;
+    fact->since = since;
+    fact->until = until;
+    text_copy(fact->text, sizeof(fact->text), reason != NULL ? reason : "");
+}
+
+static void impose(struct engine *engine, const char *agent, enum quarantine_origin origin,
+                   int64_t until, const char *reason)
+{
+    struct fact *fact = storage_add(engine, FACT_QUARANTINE, agent, NULL);
+    fill_fact(fact, origin, engine->wall, until, reason);
+    quarantine_restore(engine, fact);
+    claims_reconsider(engine);
+    if (origin == QUARANTINE_OPERATOR)
+        leases_end_for(engine, agent);
+}
+
+static void lift(struct engine *engine, struct quarantine *quarantine)
+{
+    storage_add(engine, FACT_QUARANTINE, quarantine->key.data, NULL)->removed = true;
+    keyed_destroy(&engine->quarantines, quarantine);
+}
+
+void quarantine_automatically(struct engine *engine, const struct agent *agent, const char *reason)
+{
+    bool named = agent->tenure == TENURE_NAMED;
+    if (!named && engine->quarantines.count >= ADDRESS_QUARANTINE_LIMIT)
+        return;
+    int64_t until = named ? TIME_NEVER : engine->wall + ADDRESS_QUARANTINE_TIME;
+    impose(engine, agent->name, QUARANTINE_AUTOMATIC, until, reason);
+    engine_record_action(engine, "quarantine", agent->name, NULL, until,
+                         (struct actor){NOBODY, reason});
+}
+
+void quarantine_end_automatic(struct engine *engine, const char *agent)
+{
+    struct quarantine *quarantine = find_own(engine, agent);
+    if (quarantine != NULL && quarantine->origin == QUARANTINE_AUTOMATIC)
+        lift(engine, quarantine);
+}
+
+void quarantine_end_expired(struct engine *engine)
+{
+    void **quarantines = keyed_list(&engine->quarantines);
+    for (size_t i = 0; quarantines[i] != NULL; i++) {
+        struct quarantine *quarantine = quarantines[i];
+        if (engine->wall < quarantine->until)
+            continue;
+        engine_record_action(engine, "release", quarantine->key.data, NULL, 0,
+                             (struct actor){NOBODY, "the automatic quarantine ran out"});
+        lift(engine, quarantine);
+    }
+    free(quarantines);
+}
+
+/* Only now can an address be told to stand for a named agent, and leases be ended. */
+static void carry_out_offline(struct engine *engine, const char *given)
+{
+    struct quarantine *order = keyed_find_text(&engine->quarantines, given);
+    if (order == NULL || order->origin != QUARANTINE_OFFLINE)
+        return;
+    char agent[AGENT_NAME_SIZE];
+    char reason[NOTE_SIZE];
+    struct error unknown;
+    if (!engine_resolve_agent(engine, given, agent, &unknown))
+        text_copy(agent, sizeof(agent), given);
+    text_copy(reason, sizeof(reason), order->reason);
+    lift(engine, order);
+    impose(engine, agent, QUARANTINE_OPERATOR, TIME_NEVER, reason);
+}
+
+void quarantine_start(struct engine *engine, bool facts_lost)
+{
+    size_t count = engine->quarantines.count;
+    char(*names)[AGENT_NAME_SIZE] = memory_zeroed(count, sizeof(*names));
+    size_t position = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct quarantine *quarantine = table_next(&engine->quarantines, &position);
+        text_copy(names[i], sizeof(*names), quarantine->key.data);
+    }
+    for (size_t i = 0; i < count; i++)
+        carry_out_offline(engine, names[i]);
+    free(names);
+    struct actor daemon = {NOBODY,
+                           "the stored state was damaged, so who was in quarantine is lost"};
+    struct error error;
+    if (facts_lost)
+        engine_quarantine(engine, EVERY_AGENT, daemon, &error);
+}
+
+bool engine_quarantine(struct engine *engine, const char *agent, struct actor actor,
+                       struct error *error)
+{
+    char resolved[AGENT_NAME_SIZE];
+    if (!engine_resolve_agent(engine, agent, resolved, error))
+        return false;
+    impose(engine, resolved, QUARANTINE_OPERATOR, TIME_NEVER, actor.reason);
+    waiters_reconsider(engine);
+    engine_record_action(engine, "quarantine", resolved, NULL, TIME_NEVER, actor);
+    return true;
+}
+
+static bool explain_nothing_to_release(const struct engine *engine, const char *agent,
+                                       struct error *error)
+{
+    if (strcmp(agent, EVERY_AGENT) == 0)
+        return error_set(error, "no quarantine of all agents is in force%s",
+                         engine->quarantines.count > 0
+                             ? "; release single agents by name (see 'dnsmoat status')"
+                             : "");
+    if (quarantine_find(engine, agent) != NULL)
+        return error_set(error, "all agents are in quarantine together; use 'release --all'");
+    return error_set(error, "%s is not in quarantine", agent);
+}
+
+bool engine_release(struct engine *engine, const char *agent, struct actor actor,
+                    struct error *error)
+{
+    /* An address may have been put in quarantine before it was given a name. */
+    char resolved[AGENT_NAME_SIZE];
+    if (find_own(engine, agent) != NULL)
+        text_copy(resolved, sizeof(resolved), agent);
+    else if (!engine_resolve_agent(engine, agent, resolved, error))
+        return false;
+    struct quarantine *quarantine = find_own(engine, resolved);
+    if (quarantine == NULL)
+        return explain_nothing_to_release(engine, resolved, error);
+    lift(engine, quarantine);
+    engine_record_action(engine, "release", resolved, NULL, 0, actor);
+    return true;
+}
+
+bool engine_offline_quarantine(const char *agent, bool release, struct actor actor, int64_t wall,
+                               struct journal *journal, struct notice *notice, struct error *error)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    struct address address;
+    if (address_parse(&address, agent))
+        agent = address_format(&address, text);
+    else if (strcmp(agent, EVERY_AGENT) != 0 && !agent_name_is_valid(agent))
+        return error_set(error, "'%s' is neither an agent's name nor an address", agent);
+    struct fact *fact = journal_add_fact(journal, FACT_QUARANTINE);
+    text_copy(fact->agent, sizeof(fact->agent), agent);
+    fill_fact(fact, QUARANTINE_OFFLINE, wall, TIME_NEVER, actor.reason);
+    fact->removed = release;
+    notice_init(notice, NOTICE_ACTION, release ? "release" : "quarantine", wall, agent, NULL);
+    notice->uid = actor.uid;
+    notice->until = release ? 0 : TIME_NEVER;
+    text_copy(notice->text, sizeof(notice->text), fact->text);
+    return true;
+}

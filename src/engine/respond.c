@@ -1,0 +1,178 @@
+#include "respond.h"
+
+#include <stdio.h>
+
+/* The zone is the root, and its minimum is DENIAL_TTL. */
+static const uint8_t own_soa_data[] = "\7dnsmoat\7invalid\0\0"
+                                      "\0\0\0\1"
+                                      "\0\0\x0e\x10"
+                                      "\0\0\x0e\x10"
+                                      "\0\0\x0e\x10"
+                                      "\0\0\0\5";
+static const struct record own_soa = {own_soa_data, DENIAL_TTL, TYPE_SOA, sizeof(own_soa_data) - 1};
+
+/* The records that the client asked for, or NULL for a negative answer. */
+static const struct step *final_step(const struct inquiry *inquiry, const struct decision *decision)
+{
+    if (decision->step_count == 0)
+        return NULL;
+    const struct step *last = &decision->steps[decision->step_count - 1];
+    uint16_t type = inquiry->query.type;
+    return type == TYPE_ANY || last->records->type == type ? last : NULL;
+}
+
+static bool add_step(struct reply *reply, const struct step *step, const uint8_t *owner,
+                     uint32_t longest_ttl)
+{
+    for (size_t i = 0; i < step->count; i++) {
+        struct record record = step->records[i];
+        record.ttl = SMALLER(step->mirrored ? MIRROR_TTL : record.ttl, longest_ttl);
+        if (!reply_add(reply, SECTION_ANSWER, owner, &record))
+            return false;
+    }
+    return true;
+}
+
+static bool add_chain(struct reply *reply, const struct decision *decision)
+{
+    for (size_t i = 0; i < decision->step_count; i++) {
+        if (!add_step(reply, &decision->steps[i], decision->steps[i].owner, UINT32_MAX))
+            return false;
+    }
+    return true;
+}
+
+static uint32_t least_alias_ttl(const struct decision *decision)
+{
+    uint32_t least = UINT32_MAX;
+    for (size_t i = 0; i + 1 < decision->step_count; i++)
+        least = SMALLER(least, decision->steps[i].records->ttl);
+    return least;
+}
+
+/* A SOA that does not fit is left out: it only lets the client cache the answer. */
+static void add_soa(struct reply *reply, const struct decision *decision)
+{
+    const struct record *zone_record = decision->zone != NULL ? zone_soa(decision->zone) : NULL;
+    if (zone_record == NULL) {
+        reply_add(reply, SECTION_AUTHORITY, (const uint8_t *)"", &own_soa);
+        return;
+    }
+    /* RFC 2308 section 3: no longer than the SOA's last field. */
+    struct record soa = *zone_record;
+    struct reader minimum = reader_over(soa.data + soa.size - sizeof(uint32_t), sizeof(uint32_t));
+    uint32_t ttl = read_u32(&minimum);
+    soa.ttl = SMALLER(soa.ttl, ttl);
+    reply_add(reply, SECTION_AUTHORITY, zone_apex(decision->zone), &soa);
+}
+
+static bool is_negative(const struct inquiry *inquiry, const struct decision *decision)
+{
+    /* A chain that ends at a name which is not ours says nothing about that name. */
+    bool open_ended =
+        decision->verdict == VERDICT_LOCAL && decision->step_count > 0 && decision->zone == NULL;
+    return decision->rcode == RCODE_NXDOMAIN || (decision->rcode == RCODE_NOERROR && !open_ended &&
+                                                 final_step(inquiry, decision) == NULL);
+}
+
+size_t respond_write(const struct inquiry *inquiry, const struct decision *decision,
+                     uint8_t *packet)
+{
+    if (decision->rcode == RCODE_NONE)
+        return 0;
+    const struct query *query = &inquiry->query;
+    const uint8_t *name = inquiry->name.wire;
+    size_t limit = inquiry->transport == TRANSPORT_TCP ? DNS_MESSAGE_LIMIT : query->udp_size;
+    struct reply reply;
+    reply_begin(&reply, query, name, packet, limit);
+    bool whole = add_chain(&reply, decision);
+    if (!whole) {
+        /* musl before 1.2.4 has neither EDNS nor TCP: drop the aliases, keep what fits. */
+        const struct step *final = final_step(inquiry, decision);
+        reply_begin(&reply, query, name, packet, limit);
+        if (final != NULL && (query->type == TYPE_A || query->type == TYPE_AAAA))
+            whole = add_step(&reply, final, name, least_alias_ttl(decision));
+        else if (final == NULL)
+            whole = is_negative(inquiry, decision);
+    }
+    if (whole && is_negative(inquiry, decision))
+        add_soa(&reply, decision);
+    uint16_t flags = (decision->authoritative ? FLAG_AA : 0) | (whole ? 0 : FLAG_TC);
+    return reply_finish(&reply, decision->rcode, flags, decision->extended);
+}
+
+/* The address or the name that a record points at; NULL for other data. */
+static const char *target_text(const struct record *record, char text[NAME_TEXT_SIZE])
+{
+    static const struct {
+        uint16_t type;
+        uint8_t name_at;
+    } targets[] = {{TYPE_CNAME, 0}, {TYPE_PTR, 0},  {TYPE_NS, 0},   {TYPE_MX, 2},
+                   {TYPE_SRV, 6},   {TYPE_SVCB, 2}, {TYPE_HTTPS, 2}};
+    if (record->type == TYPE_A || record->type == TYPE_AAAA) {
+        struct address address = address_from_bytes(record->data, record->size);
+        return address_format(&address, text);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(targets); i++) {
+        if (targets[i].type != record->type)
+            continue;
+        struct reader reader = reader_over(record->data, record->size);
+        struct name name;
+        read_bytes(&reader, targets[i].name_at);
+        return name_read(&name, &reader) ? name_format(name.wire, text) : NULL;
+    }
+    return NULL;
+}
+
+static const char *describe_answers(const struct decision *decision, char out[EVENT_ANSWERS_SIZE])
+{
+    if (decision->bad_address.length > 0)
+        return address_format(&decision->bad_address, out);
+    struct writer writer = writer_over(out, EVENT_ANSWERS_SIZE);
+    size_t end = 0;
+    for (size_t i = 0; i < decision->step_count; i++) {
+        for (size_t j = 0; j < decision->steps[i].count && !writer.failed; j++) {
+            char room[NAME_TEXT_SIZE];
+            const char *text = target_text(&decision->steps[i].records[j], room);
+            if (text == NULL)
+                continue;
+            write_bytes(&writer, text, strlen(text));
+            write_u8(&writer, ' ');
+            end = writer.failed ? end : writer.position;
+        }
+    }
+    if (end == 0)
+        return NULL;
+    out[end - 1] = '\0';
+    return out;
+}
+
+static const char *describe_rule(const struct decision *decision, char text[RULE_TEXT_SIZE])
+{
+    if (!decision->approved)
+        return decision->rule != NULL ? rule_format(decision->rule, text) : NULL;
+    char name[NAME_TEXT_SIZE];
+    snprintf(text, RULE_TEXT_SIZE, "approval %s", name_format(decision->target, name));
+    return text;
+}
+
+void respond_describe(const struct inquiry *inquiry, const struct decision *decision,
+                      struct query_event *event, char rule[RULE_TEXT_SIZE],
+                      char answers[EVENT_ANSWERS_SIZE])
+{
+    *event = (struct query_event){
+        .time = inquiry->arrived,
+        .agent = inquiry->agent->name,
+        .client = inquiry->client,
+        .transport = inquiry->transport,
+        .asked = inquiry->query.has_question ? &inquiry->query.name : NULL,
+        .type = inquiry->query.type,
+        .verdict = decision->verdict,
+        .rcode = decision->rcode,
+        .rule = describe_rule(decision, rule),
+        .score = inquiry->score,
+        .bits = inquiry->bits,
+        .answers = describe_answers(decision, answers),
+        .location = decision->location,
+    };
+}

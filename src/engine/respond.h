@@ -1,0 +1,13 @@
+/* A decision as a reply for the client and as a row for the log. */
+#pragma once
+
+#include "decide.h"
+
+/* Returns the size; 0 when the decision is to say nothing. */
+size_t respond_write(const struct inquiry *inquiry, const struct decision *decision,
+                     uint8_t *packet);
+
+/* The event points into the inquiry and the two texts. */
+void respond_describe(const struct inquiry *inquiry, const struct decision *decision,
+                      struct query_event *event, char rule[RULE_TEXT_SIZE],
+                      char answers[EVENT_ANSWERS_SIZE]);

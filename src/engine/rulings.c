@@ -1,0 +1,103 @@
+/* The checks on what a person asks to approve, reject or revoke. */
+#include "internal.h"
+
+static bool refuse_by_rule(const struct rule *rule, const uint8_t *name, const char *problem,
+                           struct error *error)
+{
+    char text[NAME_TEXT_SIZE];
+    char rule_text[RULE_TEXT_SIZE];
+    return error_set(error, "%s %s: '%s' at %s:%u", name_format(name, text), problem,
+                     rule_format(rule, rule_text), rule->place.file, rule->place.line);
+}
+
+static bool check_approval(const struct engine *engine, const struct profile *profile,
+                           const uint8_t *name, struct error *error)
+{
+    struct match match = policy_match(engine->policy, profile, name, TYPE_A, engine->wall);
+    if (match.rule != NULL && match.rule->action <= RULE_SINKHOLE)
+        return refuse_by_rule(match.rule, name, "cannot be approved while a rule forbids it",
+                              error);
+    if (match.rule != NULL && match.rule->action == RULE_LOCAL)
+        return refuse_by_rule(match.rule, name, "cannot be approved, since it is answered locally",
+                              error);
+    if (match.route == ROUTE_NONE && engine->policy->default_upstream == NULL)
+        return error_set(error, "there is no upstream to ask for an approved name; add an "
+                                "'upstream' line to the configuration and reload");
+    return true;
+}
+
+static bool check_rejection(const struct engine *engine, const struct profile *profile,
+                            const uint8_t *name, struct error *error)
+{
+    struct match match = policy_match(engine->policy, profile, name, TYPE_A, engine->wall);
+    if (match.route == ROUTE_PREFETCHED || match.route == ROUTE_TRUSTED)
+        return refuse_by_rule(match.rule, name, "stays allowed until its rule is removed", error);
+    return true;
+}
+
+static bool rule_on(struct engine *engine, struct ruling ruling, bool approved, struct actor actor,
+                    struct error *error)
+{
+    char agent[AGENT_NAME_SIZE];
+    const uint8_t *name = ruling.name->wire;
+    if (!engine_resolve_agent(engine, ruling.agent, agent, error))
+        return false;
+    bool everyone = strcmp(agent, EVERY_AGENT) == 0;
+    const struct profile *profile =
+        everyone ? engine->policy->top : agents_profile_of(engine, agent);
+    if (name[0] == 0)
+        return error_set(error, "the root is not a name that can be approved or rejected");
+    if (!(approved ? check_approval : check_rejection)(engine, profile, name, error))
+        return false;
+    if (engine->grants.table.count >= GRANT_LIMIT)
+        return error_set(error,
+                         "there are %d approvals and rejections, which is the limit; "
+                         "revoke some, or turn them into rules",
+                         GRANT_LIMIT);
+    if (everyone && !approved)
+        grants_end_name(engine, NULL, name);
+    int64_t until = ruling.duration == TIME_NEVER ? TIME_NEVER : engine->wall + ruling.duration;
+    grants_set(engine, agent, name,
+               (struct grant){.approved = approved,
+                              .admits_private = ruling.admits_private,
+                              .since = engine->wall,
+                              .until = until,
+                              .uid = actor.uid,
+                              .reason = actor.reason != NULL ? actor.reason : "",
+                              .profile = profile->name});
+    requests_drop_name(engine, agent, name);
+    claims_reconsider(engine);
+    engine_record_action(engine, approved ? "approve" : "reject", agent, name, until, actor);
+    return true;
+}
+
+bool engine_approve(struct engine *engine, struct ruling ruling, struct actor actor,
+                    struct error *error)
+{
+    return rule_on(engine, ruling, true, actor, error);
+}
+
+bool engine_reject(struct engine *engine, struct ruling ruling, struct actor actor,
+                   struct error *error)
+{
+    return rule_on(engine, ruling, false, actor, error);
+}
+
+bool engine_revoke(struct engine *engine, const char *agent, const struct name *name,
+                   struct actor actor, struct error *error)
+{
+    char resolved[AGENT_NAME_SIZE] = EVERY_AGENT;
+    char text[NAME_TEXT_SIZE];
+    if (agent != NULL && !engine_resolve_agent(engine, agent, resolved, error))
+        return false;
+    grants_end_expired(engine);
+    if (grants_end_name(engine, agent != NULL ? resolved : NULL, name->wire) > 0) {
+        engine_record_action(engine, "revoke", resolved, name->wire, 0, actor);
+        return true;
+    }
+    name_format(name->wire, text);
+    if (grants_approval(engine, EVERY_AGENT, name->wire) != NULL)
+        return error_set(error, "%s is approved for all agents; revoke it for all", text);
+    return error_set(error, "there is no approval or rejection of %s%s%s", text,
+                     agent != NULL ? " for " : "", agent != NULL ? resolved : "");
+}
