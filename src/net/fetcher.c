@@ -42,6 +42,7 @@ struct fetch {
     struct upstream upstream;
     struct question question;
     uint64_t token;
+    bool heard;
     struct timer *timer;
     int64_t deadline;
     int64_t next_try;
@@ -113,8 +114,9 @@ static void finish(struct fetch *fetch, struct answer *answer)
 {
     const struct fetcher *fetcher = fetch->fetcher;
     uint64_t token = fetch->token;
+    bool heard = fetch->heard;
     free_fetch(fetch);
-    fetcher->done(fetcher->context, token, answer);
+    fetcher->done(fetcher->context, token, answer, heard);
 }
 
 /* Connecting makes the kernel pick a random port, drop other senders and report ICMP errors. */
@@ -244,6 +246,7 @@ static enum answer_status read_udp(struct attempt *attempt, struct answer **answ
             return error_is_passing(errno) ? ANSWER_UNRELATED : ANSWER_FAILED;
         status =
             answer_read(&attempt->fetch->question, attempt->id, datagram, (size_t)size, answer);
+        attempt->fetch->heard = attempt->fetch->heard || status != ANSWER_UNRELATED;
     }
     return status;
 }

@@ -19,8 +19,9 @@ enum {
 
 struct fetcher;
 
-/* `answer` is the callee's to free; NULL when every try failed. */
-typedef void fetcher_done_function(void *context, uint64_t token, struct answer *answer);
+/* `answer` is the callee's to free; NULL when every try failed. `heard`: any reply came at all. */
+typedef void fetcher_done_function(void *context, uint64_t token, struct answer *answer,
+                                   bool heard);
 
 struct fetcher *fetcher_create(struct loop *loop, fetcher_done_function *done, void *context);
 /* Abandons what is under way, without calling `done`. */
