@@ -26,3 +26,13 @@ libserver_a_SOURCES += \
 	src/net/udp.c \
 	src/net/udp.h \
 	src/net/watch.h
+
+unit_tests += \
+	tests/unit/net/test_control \
+	tests/unit/net/test_fetcher \
+	tests/unit/net/test_hook \
+	tests/unit/net/test_loop \
+	tests/unit/net/test_metrics \
+	tests/unit/net/test_server
+
+EXTRA_DIST += tests/unit/net/loopback.h

@@ -68,7 +68,8 @@ enum control_outcome {
 
 /*
  * Sends the line, ending it if need be, and adds the whole reply to `reply`. Blocks for at most
- * `timeout`, and needs no loop. Sets `error` with every outcome but CONTROL_ANSWERED.
+ * `timeout`, and needs no loop. Sets `error` with every outcome but CONTROL_ANSWERED. A daemon that
+ * dies while replying leaves the reply cut short, which only its own format can show.
  */
 enum control_outcome control_ask(const char *folder, const char *line, int64_t timeout,
                                  struct buffer *reply, struct error *error);
