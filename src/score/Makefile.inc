@@ -5,11 +5,33 @@ libcore_a_SOURCES += \
 	src/score/activity.h \
 	src/score/model.h \
 	src/score/model_table.c \
+	src/score/points.c \
+	src/score/points.h \
 	src/score/price.c \
 	src/score/recent.c \
 	src/score/recent.h \
 	src/score/score.c \
 	src/score/shape.c \
-	src/score/shape.h
+	src/score/shape.h \
+	src/score/stream.c \
+	src/score/stream.h \
+	src/score/words.c \
+	src/score/words.h
 
 EXTRA_DIST += src/score/train_model.py
+
+unit_tests += \
+	tests/unit/score/test_baseline \
+	tests/unit/score/test_price \
+	tests/unit/score/test_score \
+	tests/unit/score/test_stream
+
+# make evaluate NAMES=FILE also measures false alarms on FILE, which holds a host name a line.
+EXTRA_PROGRAMS += tests/bench/evaluate
+tests_bench_evaluate_SOURCES = tests/bench/evaluate.c tests/unit/score/traffic.h
+tests_bench_evaluate_LDADD = $(CORE_LIBS)
+
+evaluate: tests/bench/evaluate$(EXEEXT)
+	$(AM_V_at)tests/bench/evaluate$(EXEEXT) $(if $(NAMES),'$(NAMES)')
+
+.PHONY: evaluate

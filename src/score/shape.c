@@ -1,5 +1,11 @@
+/*
+ * For each encoding, a running sum of the log likelihood ratio between random characters of its
+ * alphabet and the model of ordinary names, started afresh whenever it falls to zero (Page's
+ * CUSUM). The sum runs across dots, so cutting a secret into short labels does not hide it.
+ */
 #include "shape.h"
 
+#include <idn2.h>
 #include <math.h>
 #include <string.h>
 
@@ -7,17 +13,31 @@
 
 enum {
     BIT = MODEL_STEPS_PER_BIT,
-    SURPRISE_LIMIT = 11 * BIT,
+    /* Real names hold more abbreviations and serial numbers than the lists the model learned from.
+     */
+    SURPRISE_LIMIT = 10 * BIT,
+    DIGIT_SURPRISE_LIMIT = 6 * BIT,
+    /* What a symbol outside the alphabet costs. Hyphens group digits, as in a UUID. */
+    FOREIGN_COST = 22 * BIT,
+    HYPHEN_COST = 10 * BIT,
+    /* An encoder cuts evenly, so a label of another length than the last speaks against one. */
+    UNEVEN_LABEL_COST = BIT,
+    /* Once the ratio has fallen this far, the data has ended and ordinary text follows. */
+    PEAK_SLACK = 3 * BIT,
+    /* The odds, in bits, against a client that randomises case (draft-vixie-dnsext-dns0x20). */
+    RANDOM_CASE_ODDS = 4,
+    /* Checking punycode is slow, and no honest name has more. */
+    PUNYCODE_LABEL_LIMIT = 4,
 };
 
 static const struct {
     const char *name;
     const char *alphabet;
 } encodings[ENCODING_COUNT] = {
-    {"hex", "0123456789abcdef"},
-    {"base32", "abcdefghijklmnopqrstuvwxyz234567"},
-    {"base36", "abcdefghijklmnopqrstuvwxyz0123456789"},
-    {"base64", "abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrstuvwxyz0123456789-_"},
+    [ENCODING_HEX] = {"hex", "0123456789abcdef"},
+    [ENCODING_BASE32] = {"base32", "abcdefghijklmnopqrstuvwxyz234567"},
+    [ENCODING_BASE64] = {"base64", "abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqrstuvwxyz"
+                                   "0123456789-_+"},
 };
 
 const char *encoding_name(enum encoding encoding)
@@ -25,53 +45,173 @@ const char *encoding_name(enum encoding encoding)
     return encodings[encoding].name;
 }
 
-void shape_tables_init(struct shape_tables *tables)
+static void learn_alphabet(struct shape_tables *tables, size_t lane, const char *alphabet)
 {
-    for (unsigned count = 1; count <= NAME_WIRE_LIMIT; count++)
-        tables->count_log[count] = (float)(count * log2(count));
-    for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
-        tables->symbol[byte] = (uint8_t)model_symbol((uint8_t)byte);
-    for (size_t encoding = 0; encoding < ENCODING_COUNT; encoding++) {
-        const char *alphabet = encodings[encoding].alphabet;
-        double counts[MODEL_SYMBOLS] = {0};
-        for (const char *next = alphabet; *next != '\0'; next++)
-            counts[model_symbol((uint8_t)*next)]++;
-        for (size_t symbol = 0; symbol < MODEL_SYMBOLS; symbol++) {
-            double bits = counts[symbol] > 0 ? log2((double)strlen(alphabet) / counts[symbol]) : 20;
-            tables->cost[symbol][encoding] = (int16_t)lround(bits * BIT);
+    double size = (double)strlen(alphabet);
+    double counts[MODEL_SYMBOLS] = {0};
+    double mean = 0;
+    for (const char *next = alphabet; *next != '\0'; next++)
+        counts[model_symbol((uint8_t)*next)]++;
+    for (const char *next = alphabet; *next != '\0'; next++)
+        mean += log2(size / counts[model_symbol((uint8_t)*next)]) / size;
+    for (size_t symbol = 0; symbol < MODEL_SYMBOLS; symbol++) {
+        if (counts[symbol] > 0) {
+            tables->cost[symbol][lane] = (int16_t)lround(log2(size / counts[symbol]) * BIT);
+            tables->data[symbol][lane] = (int16_t)lround(mean * BIT);
+        } else {
+            tables->cost[symbol][lane] = symbol == MODEL_HYPHEN ? HYPHEN_COST : FOREIGN_COST;
         }
     }
 }
 
-void shape_measure(const struct shape_tables *tables, const uint8_t *wire, const uint8_t *base,
-                   const uint8_t *asked, struct shape *shape)
+void shape_tables_init(struct shape_tables *tables)
 {
-    (void)base;
-    (void)asked;
+    *tables = (struct shape_tables){0};
+    for (unsigned count = 1; count <= NAME_WIRE_LIMIT; count++)
+        tables->count_log[count] = count * log2(count);
+    for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
+        tables->symbol[byte] = (uint8_t)model_symbol((uint8_t)byte);
+    for (size_t lane = 0; lane < ENCODING_LANES; lane++)
+        learn_alphabet(tables, lane, lane < ENCODING_COUNT ? encodings[lane].alphabet : "");
+}
+
+double shape_entropy(const struct shape_tables *tables, const uint8_t *wire)
+{
     uint8_t counts[UINT8_MAX + 1] = {0};
-    int run[ENCODING_COUNT] = {0};
-    int best = 0;
     unsigned total = 0;
-    float sum = 0;
-    struct model_context context = model_start();
-    *shape = (struct shape){0};
+    double sum = 0;
     for (; wire[0] != 0; wire = name_parent(wire)) {
-        for (size_t i = 1; i <= wire[0]; i++, total++) {
-            unsigned symbol = tables->symbol[wire[i]];
-            int surprise = (int)model_take(&context, symbol);
+        total += wire[0];
+        for (size_t i = 1; i <= wire[0]; i++) {
             unsigned count = counts[wire[i]]++;
             sum += tables->count_log[count + 1] - tables->count_log[count];
-            shape->odd_bytes += symbol == MODEL_OTHER;
-            for (size_t k = 0; k < ENCODING_COUNT; k++) {
-                run[k] += SMALLER(surprise, SURPRISE_LIMIT) - tables->cost[symbol][k];
-                run[k] = LARGER(run[k], 0);
-                if (run[k] > best) {
-                    best = run[k];
-                    shape->encoding = (enum encoding)k;
-                }
-            }
         }
     }
-    shape->data_bits = (unsigned)best * 2 / BIT;
-    shape->entropy = total > 0 ? fmax(0, (tables->count_log[total] - sum) / (float)total) : 0;
+    return total > 0 ? LARGER(tables->count_log[total] - sum, 0) / total : 0;
+}
+
+static bool has_punycode_prefix(const uint8_t *label)
+{
+    return label[0] > 4 && memcmp(label + 1, "xn--", 4) == 0;
+}
+
+/* The prefix alone proves nothing: anyone can put it before a secret. */
+static bool is_international(const uint8_t *label)
+{
+    uint8_t text[NAME_LABEL_LIMIT + 1] = {0};
+    for (size_t i = 0; i < label[0]; i++) {
+        if (model_symbol(label[i + 1]) > MODEL_HYPHEN)
+            return false;
+        text[i] = label[i + 1];
+    }
+    return idn2_lookup_u8(text, NULL, IDN2_NO_TR46 | IDN2_ALABEL_ROUNDTRIP) == IDN2_OK;
+}
+
+/* In the model's steps. The longest name reaches about 30,000 in `best`. */
+struct stretches {
+    int16_t ratio[ENCODING_LANES];
+    int16_t peak[ENCODING_LANES];
+    int16_t data[ENCODING_LANES];
+    int16_t best[ENCODING_LANES];
+};
+
+/*
+ * A stretch counts for 3/5 of its data when the ratio barely favours the encoding, and for all of
+ * it once the ratio is 2/3 of a bit for each bit of data. `best` is kept times five.
+ */
+static void extend(struct stretches *restrict stretches, const int16_t *restrict cost,
+                   const int16_t *restrict carried, int16_t surprise)
+{
+    for (size_t lane = 0; lane < ENCODING_LANES; lane++) {
+        int16_t ratio = (int16_t)(stretches->ratio[lane] + surprise - cost[lane]);
+        int16_t alive = (int16_t) - (ratio > 0);
+        int16_t data = (int16_t)((stretches->data[lane] + carried[lane]) & alive);
+        ratio &= alive;
+        int16_t doubtful = (int16_t)(3 * (data + ratio));
+        int16_t whole = (int16_t)(5 * data);
+        int16_t peak = (int16_t)(LARGER(stretches->peak[lane], ratio) & alive);
+        int16_t near_peak = (int16_t) - ((int16_t)(ratio + PEAK_SLACK) >= peak);
+        int16_t value = (int16_t)(SMALLER(doubtful, whole) & near_peak);
+        stretches->best[lane] = LARGER(stretches->best[lane], value);
+        stretches->ratio[lane] = ratio;
+        stretches->peak[lane] = peak;
+        stretches->data[lane] = data;
+    }
+}
+
+static unsigned scan_label(const struct shape_tables *tables, const uint8_t *label,
+                           struct model_context *context, struct stretches *stretches)
+{
+    unsigned odd_bytes = 0;
+    for (size_t i = 1; i <= label[0]; i++) {
+        unsigned symbol = tables->symbol[label[i]];
+        unsigned surprise = model_take(context, symbol);
+        unsigned most = context->last == MODEL_CLASS_DIGIT ? DIGIT_SURPRISE_LIMIT : SURPRISE_LIMIT;
+        extend(stretches, tables->cost[symbol], tables->data[symbol],
+               (int16_t)SMALLER(surprise, most));
+        odd_bytes += symbol == MODEL_OTHER;
+    }
+    return odd_bytes;
+}
+
+/* A wider alphabet explains a narrower one's data too, so the narrowest that comes close is named.
+ */
+static void conclude(const struct stretches *stretches, struct shape *shape)
+{
+    int best = 0;
+    for (size_t lane = 0; lane < ENCODING_COUNT; lane++)
+        best = LARGER(best, stretches->best[lane]);
+    shape->data_bits = (unsigned)best / (5 * BIT);
+    shape->encoding = ENCODING_HEX;
+    while (stretches->best[shape->encoding] < best * 3 / 4)
+        shape->encoding++;
+}
+
+struct shape shape_measure(const struct shape_tables *tables, const uint8_t *wire)
+{
+    struct shape shape = {0};
+    struct stretches stretches = {0};
+    struct model_context context = model_start();
+    unsigned checked = 0;
+    for (unsigned last_length = wire[0]; wire[0] != 0; wire = name_parent(wire)) {
+        if (has_punycode_prefix(wire) && checked++ < PUNYCODE_LABEL_LIMIT && is_international(wire))
+            continue;
+        shape.odd_bytes += scan_label(tables, wire, &context, &stretches);
+        for (size_t lane = 0; lane < ENCODING_LANES; lane++)
+            stretches.ratio[lane] -= wire[0] != last_length ? UNEVEN_LABEL_COST : 0;
+        last_length = wire[0];
+    }
+    conclude(&stretches, &shape);
+    return shape;
+}
+
+/* Length bytes are below the letters, so the wire form can be read straight through. */
+static unsigned count_case_changes(const uint8_t *bytes, size_t size, unsigned *letters)
+{
+    const unsigned case_bit = 'a' ^ 'A';
+    unsigned changes = 0;
+    unsigned last = 0;
+    *letters = 0;
+    for (size_t i = 0; i < size; i++) {
+        if (model_symbol(bytes[i] | case_bit) >= MODEL_DIGIT)
+            continue;
+        changes += *letters > 0 && (bytes[i] & case_bit) != last;
+        last = bytes[i] & case_bit;
+        (*letters)++;
+    }
+    return changes;
+}
+
+/*
+ * A client that randomises case does so in the base domain too. Mixed case before a plain base is
+ * thus data, or a chance of one in 2^letters, which bounds the evidence.
+ */
+unsigned shape_case_bits(const uint8_t *asked, size_t base_start, size_t base_end)
+{
+    unsigned base_letters = 0;
+    unsigned letters = 0;
+    if (count_case_changes(asked + base_start, base_end - base_start, &base_letters) > 0)
+        return 0;
+    unsigned changes = count_case_changes(asked, base_start, &letters);
+    return SMALLER(changes, base_letters + RANDOM_CASE_ODDS);
 }

@@ -7,20 +7,25 @@
 enum encoding {
     ENCODING_HEX,
     ENCODING_BASE32,
-    ENCODING_BASE36,
-    ENCODING_BASE64,
+    ENCODING_BASE64, /* read without its case, so it stands for base36 and base58 too */
     ENCODING_COUNT,
+};
+
+enum {
+    /* One more than needed, so that the compiler can weigh all encodings in one vector. */
+    ENCODING_LANES = 4
 };
 
 /* Logarithms and symbols, worked out once. */
 struct shape_tables {
-    float count_log[NAME_WIRE_LIMIT + 1]; /* n log2(n) */
+    double count_log[NAME_WIRE_LIMIT + 1]; /* n log2(n) */
     uint8_t symbol[UINT8_MAX + 1];
-    int16_t cost[MODEL_SYMBOLS][ENCODING_COUNT]; /* in the model's steps */
+    /* In the model's steps: what a symbol costs in each encoding, and the data that it carries. */
+    int16_t cost[MODEL_SYMBOLS][ENCODING_LANES];
+    int16_t data[MODEL_SYMBOLS][ENCODING_LANES];
 };
 
 struct shape {
-    double entropy;
     unsigned data_bits; /* in the stretch that looks most like an encoding */
     enum encoding encoding;
     unsigned odd_bytes; /* those that no host name holds */
@@ -28,11 +33,13 @@ struct shape {
 
 void shape_tables_init(struct shape_tables *tables);
 
-/*
- * `wire` is in lower case and `base` points into it. `asked` has the same labels at the same
- * offsets, with their case.
- */
-void shape_measure(const struct shape_tables *tables, const uint8_t *wire, const uint8_t *base,
-                   const uint8_t *asked, struct shape *shape);
+/* Shannon's, of the bytes of all labels. */
+double shape_entropy(const struct shape_tables *tables, const uint8_t *wire);
+
+/* Of a lower-case name. */
+struct shape shape_measure(const struct shape_tables *tables, const uint8_t *wire);
+
+/* The bits that letter case seems to carry, given where the base domain starts and ends. */
+unsigned shape_case_bits(const uint8_t *asked, size_t base_start, size_t base_end);
 
 const char *encoding_name(enum encoding encoding);

@@ -62,7 +62,7 @@ struct score {
     uint8_t parts[SCORE_PART_LIMIT]; /* each feature's points; see score_part_name */
 };
 
-/* Scores the query and adds it to the history. Allocates nothing. */
+/* Scores the query and adds it to the history. Only a punycode label causes an allocation. */
 void score_query(struct scorer *scorer, struct score_history *history,
                  const struct score_input *input, struct score *score);
 

@@ -1,0 +1,32 @@
+/* Turns what was measured into points. docs/scoring.md explains each feature. */
+#pragma once
+
+#include "dnsmoat/score/score.h"
+#include "shape.h"
+#include "stream.h"
+
+enum part {
+    PART_ENCODING,
+    PART_ENTROPY,
+    PART_LENGTH,
+    PART_ODD_BYTES,
+    PART_TYPE,
+    /* From here on they come from the agent's past. */
+    PART_UNIQUE_SUBDOMAINS,
+    PART_VOLUME,
+    PART_SPREAD,
+    PART_RATE,
+    PART_COUNT,
+};
+
+struct features {
+    struct shape shape;
+    double entropy;
+    unsigned length;
+    uint16_t type;
+    struct past past;
+    unsigned rate;
+};
+
+/* Sets the score's value and parts. */
+void points_award(const struct features *features, struct score *score);

@@ -1,0 +1,23 @@
+/* How much of a choice the labels under a domain were: `www` is none, `api` is little. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "dnsmoat/base/table.h"
+
+enum {
+    /* Of a name with an unfamiliar word. No name weighs more, and a familiar word weighs 1. */
+    WORDS_FULL_WEIGHT = 4
+};
+
+struct wording {
+    unsigned weight;
+    bool is_plain; /* at most one unfamiliar word, and that one can be pronounced */
+};
+
+/* Fills a table with the words that hosts are commonly named by. Release it with table_free. */
+void words_init(struct table *familiar);
+
+/* Whole lower-case wire labels, `size` bytes in all. */
+struct wording words_weigh(const struct table *familiar, const uint8_t *labels, size_t size);
