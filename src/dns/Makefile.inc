@@ -18,3 +18,4 @@ libcore_a_SOURCES += \
 	include/dnsmoat/dns/reply.h \
 	src/dns/query.c \
 	src/dns/reply.c
+unit_tests += tests/unit/dns/test_domain
