@@ -7,7 +7,7 @@ _Static_assert((int)PART_COUNT <= (int)SCORE_PART_LIMIT, "a score has room for e
 enum {
     TOP_SCORE = 100,
     /* How much of a feature reaches SCORE_HIGH alone. */
-    HIGH_DATA_BITS = 90,
+    HIGH_DATA_BITS = 98,
     HIGH_WEIGHT = 44 * WORDS_FULL_WEIGHT,
     HIGH_VOLUME_BITS = 1024,
 

@@ -17,6 +17,7 @@ enum {
      */
     SURPRISE_LIMIT = 10 * BIT,
     DIGIT_SURPRISE_LIMIT = 6 * BIT,
+    REPEAT_SURPRISE_LIMIT = 2 * BIT,
     /* What a symbol outside the alphabet costs. Hyphens group digits, as in a UUID. */
     FOREIGN_COST = 22 * BIT,
     HYPHEN_COST = 10 * BIT,
@@ -139,16 +140,36 @@ static void extend(struct stretches *restrict stretches, const int16_t *restrict
     }
 }
 
+/* What an ordinary name would hold next: by the model, or by what this one has repeated. */
+struct expectation {
+    struct model_context context;
+    uint8_t successor[MODEL_SYMBOLS]; /* plus one, of each symbol when it last came */
+    unsigned last;
+    bool repeating;
+};
+
+static unsigned surprise_at(struct expectation *expectation, unsigned symbol)
+{
+    unsigned surprise = model_take(&expectation->context, symbol);
+    bool repeats = expectation->successor[expectation->last] == symbol + 1 && symbol != MODEL_OTHER;
+    unsigned most =
+        expectation->context.last == MODEL_CLASS_DIGIT ? DIGIT_SURPRISE_LIMIT : SURPRISE_LIMIT;
+    if (repeats && expectation->repeating)
+        most = REPEAT_SURPRISE_LIMIT;
+    expectation->successor[expectation->last] = (uint8_t)(symbol + 1);
+    expectation->last = symbol;
+    expectation->repeating = repeats;
+    return SMALLER(surprise, most);
+}
+
 static unsigned scan_label(const struct shape_tables *tables, const uint8_t *label,
-                           struct model_context *context, struct stretches *stretches)
+                           struct expectation *expectation, struct stretches *stretches)
 {
     unsigned odd_bytes = 0;
     for (size_t i = 1; i <= label[0]; i++) {
         unsigned symbol = tables->symbol[label[i]];
-        unsigned surprise = model_take(context, symbol);
-        unsigned most = context->last == MODEL_CLASS_DIGIT ? DIGIT_SURPRISE_LIMIT : SURPRISE_LIMIT;
         extend(stretches, tables->cost[symbol], tables->data[symbol],
-               (int16_t)SMALLER(surprise, most));
+               (int16_t)surprise_at(expectation, symbol));
         odd_bytes += symbol == MODEL_OTHER;
     }
     return odd_bytes;
@@ -171,12 +192,12 @@ struct shape shape_measure(const struct shape_tables *tables, const uint8_t *wir
 {
     struct shape shape = {0};
     struct stretches stretches = {0};
-    struct model_context context = model_start();
+    struct expectation expectation = {.context = model_start(), .last = MODEL_END};
     unsigned checked = 0;
     for (unsigned last_length = wire[0]; wire[0] != 0; wire = name_parent(wire)) {
         if (has_punycode_prefix(wire) && checked++ < PUNYCODE_LABEL_LIMIT && is_international(wire))
             continue;
-        shape.odd_bytes += scan_label(tables, wire, &context, &stretches);
+        shape.odd_bytes += scan_label(tables, wire, &expectation, &stretches);
         for (size_t lane = 0; lane < ENCODING_LANES; lane++)
             stretches.ratio[lane] -= wire[0] != last_length ? UNEVEN_LABEL_COST : 0;
         last_length = wire[0];

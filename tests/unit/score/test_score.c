@@ -20,6 +20,9 @@ static const char *const ordinary[] = {
     "xn--80aealotwbjpid2k.xn--p1ai",
     "www.xn--n8j3at4cgd8be7ovd4mxp7jvi0729bcxrc3sew87qocub.example.jp",
     "xn--e1afmkfd.xn--80akhbyknj4f",
+    "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa.example.com",
+    "00000000-0000-0000-0000-000000000000.example.com",
+    "xyzxyzxyzxyzxyzxyzxyzxyzxyzxyz.example.com",
     ".",
 };
 
