@@ -9,5 +9,14 @@ libcore_a_SOURCES += \
 	src/zone/generate.c \
 	src/zone/generate.h \
 	src/zone/hosts.c \
+	src/zone/location.c \
+	src/zone/location.h \
 	src/zone/master.c \
 	src/zone/zone.c
+
+unit_tests += \
+	tests/unit/zone/test_ferret \
+	tests/unit/zone/test_hosts \
+	tests/unit/zone/test_lookup \
+	tests/unit/zone/test_master
+EXTRA_DIST += tests/unit/zone/zones.h

@@ -11,6 +11,7 @@
 #include <ldns/ldns.h>
 
 #include "dnsmoat/dns/rdata.h"
+#include "location.h"
 
 /* Whole records stand in a message of their own, after a header's worth of bytes and RDLENGTH. */
 enum {
@@ -101,14 +102,19 @@ static const char *take_rest(struct fields *fields, const char *separator)
     return buffer_text(&fields->text);
 }
 
-static bool convert(struct fields *fields, ldns_rdf_type kind, const char *text)
+static bool try_convert(struct fields *fields, ldns_rdf_type kind, const char *text)
 {
     ldns_rdf *field = ldns_rdf_new_frm_str(kind, text);
     if (field == NULL)
-        return report_bad(fields, text, "");
+        return false;
     buffer_append(&fields->wire, ldns_rdf_data(field), ldns_rdf_size(field));
     ldns_rdf_deep_free(field);
     return true;
+}
+
+static bool convert(struct fields *fields, ldns_rdf_type kind, const char *text)
+{
+    return try_convert(fields, kind, text) || report_bad(fields, text, "");
 }
 
 static bool same_but_for_spacing(const char *a, const char *b)
@@ -157,85 +163,82 @@ static bool read_hex(struct fields *fields)
     return *text == '\0' || convert(fields, LDNS_RDF_TYPE_HEX, text);
 }
 
-/* Checks each remaining word, and leaves them all to be taken. */
-static bool check_rest(struct fields *fields, bool (*is_valid)(const char *word))
+static bool read_type_list(struct fields *fields)
 {
-    size_t first = fields->entry->taken;
+    buffer_clear(&fields->text);
     for (const char *word = NULL; (word = entry_take(fields->entry)) != NULL;) {
-        if (!is_valid(word))
-            return report_bad(fields, word, "");
-    }
-    fields->entry->taken = first;
-    return true;
-}
-
-static bool is_type(const char *word)
-{
-    uint16_t type = 0;
-    return type_parse(word, &type);
-}
-
-static bool port_fits(const char *word)
-{
-    if (strncmp(word, "port=", strlen("port=")) != 0)
-        return true;
-    const char *value = word + strlen("port=");
-    value += *value == '"';
-    char digits[8];
-    uint64_t port = 0;
-    text_copy(digits, SMALLER(sizeof(digits), strcspn(value, "\"") + 1), value);
-    return number_parse(digits, UINT16_MAX, &port);
-}
-
-static bool take_decimal(struct entry *entry, double least, double most, const char *unit,
-                         double *value)
-{
-    const char *word = entry_take(entry);
-    if (word == NULL)
-        return false;
-    char *end = NULL;
-    *value = strtod(word, &end);
-    return end != word && end == word + strspn(word, "-.0123456789") && *value >= least &&
-           *value <= most && (*end == '\0' || strcmp(end, unit) == 0);
-}
-
-static bool take_angle(struct entry *entry, double most, const char *hemispheres)
-{
-    const double limits[] = {most, 59, 59.999};
-    const double degrees_in[] = {1, 1 / 60.0, 1 / 3600.0};
-    double total = 0;
-    for (size_t i = 0; i < ARRAY_LENGTH(limits); i++) {
-        double part = 0;
-        if (!take_decimal(entry, 0, limits[i], "", &part) || (i < 2 && part != (int)part))
+        uint16_t type = 0;
+        if (!entry_type(fields->entry, word, &type))
             return false;
-        total += part * degrees_in[i];
-        const char *next = entry_peek(entry);
-        if (next != NULL && strchr(hemispheres, next[0]) != NULL && next[1] == '\0')
-            return entry_take(entry) != NULL && total <= most;
+        buffer_format(&fields->text, "%sTYPE%u", fields->text.length > 0 ? " " : "", type);
     }
-    return false;
+    return convert(fields, LDNS_RDF_TYPE_NSEC, fields->text.data);
 }
 
-/* The ranges of RFC 1876, section 3. */
+/* `value` has lost its quotes and escapes. Inside it, a backslash escapes a comma or itself. */
+static void add_protocols(struct buffer *text, const struct buffer *value)
+{
+    buffer_add(text, "alpn=");
+    for (size_t i = 0; i < value->length; i++) {
+        if (value->data[i] == ',') {
+            buffer_add(text, ",");
+            continue;
+        }
+        i += value->data[i] == '\\' && i + 1 < value->length;
+        buffer_format(text, "\\%03u", (unsigned char)value->data[i]);
+    }
+}
+
+/* ldns lets a port wrap, and undoes one of the two levels of escapes in RFC 9460, appendix A.1. */
+static bool add_parameter(struct fields *fields, const char *word)
+{
+    const char *equals = strchr(word, '=');
+    struct buffer value = {0};
+    uint32_t port = 0;
+    bool valid = equals == NULL || entry_string(fields->entry, equals + 1, &value);
+    if (valid && strncmp(word, "port=", strlen("port=")) == 0)
+        valid = entry_number(fields->entry, buffer_text(&value), UINT16_MAX, &port);
+    buffer_add(&fields->text, fields->text.length > 0 ? " " : "");
+    if (strncmp(word, "alpn=", strlen("alpn=")) == 0)
+        add_protocols(&fields->text, &value);
+    else
+        buffer_add(&fields->text, word);
+    buffer_free(&value);
+    return valid;
+}
+
+static bool read_parameters(struct fields *fields, ldns_rdf_type kind)
+{
+    struct buffer written = {0};
+    buffer_clear(&fields->text);
+    bool valid = true;
+    for (const char *word = NULL; valid && (word = entry_take(fields->entry)) != NULL;) {
+        buffer_format(&written, "%s%s", written.length > 0 ? " " : "", word);
+        valid = add_parameter(fields, word);
+    }
+    if (valid && !try_convert(fields, kind, fields->text.data))
+        valid = report_bad(fields, written.data, "");
+    buffer_free(&written);
+    return valid;
+}
+
 static bool read_location(struct fields *fields)
 {
-    struct entry *entry = fields->entry;
-    size_t first = entry->taken;
-    double metres = 0;
-    bool valid = take_angle(entry, 90, "NS") && take_angle(entry, 180, "EW") &&
-                 take_decimal(entry, -100000, 42849672.95, "m", &metres);
-    for (int sizes = 0; valid && entry_peek(entry) != NULL; sizes++)
-        valid = sizes < 3 && take_decimal(entry, 0, 90000000, "m", &metres);
-    entry->taken = first;
-    const char *text = take_rest(fields, " ");
-    return valid ? convert(fields, LDNS_RDF_TYPE_LOC, text) : report_bad(fields, text, "");
+    size_t first = fields->entry->taken;
+    uint8_t data[LOCATION_SIZE];
+    if (location_read(fields->entry, data)) {
+        buffer_append(&fields->wire, data, sizeof(data));
+        return true;
+    }
+    fields->entry->taken = first;
+    return report_bad(fields, take_rest(fields, " "), "");
 }
 
 static bool read_rare_field(struct fields *fields, ldns_rdf_type kind, bool is_last)
 {
     /* Known by its record's type, since older versions of ldns have no such kind. */
     if (type_is_service(fields->type))
-        return check_rest(fields, port_fits) && convert(fields, kind, take_rest(fields, " "));
+        return read_parameters(fields, kind);
     const char *text = is_last ? take_rest(fields, " ") : entry_take(fields->entry);
     return convert_faithfully(fields, kind, text);
 }
@@ -278,7 +281,7 @@ static bool read_field(struct fields *fields, ldns_rdf_type kind, bool is_last)
     case LDNS_RDF_TYPE_B64:
         return convert(fields, kind, take_rest(fields, ""));
     case LDNS_RDF_TYPE_NSEC:
-        return check_rest(fields, is_type) && convert(fields, kind, take_rest(fields, " "));
+        return read_type_list(fields);
     case LDNS_RDF_TYPE_LOC:
         return read_location(fields);
     default:

@@ -30,9 +30,11 @@ static void add_pointer(struct builder *builder, const struct address *address,
 static bool add_host(struct builder *builder, const struct address *address, const char *text,
                      struct place place)
 {
-    struct pattern host;
+    struct pattern host = {.scope = SCOPE_EXACT};
     struct error error;
-    if (!pattern_parse(&host, text, &error))
+    /* Docker names a container after its ID, which now and then has no letter in it. */
+    bool is_number = text[strspn(text, "0123456789")] == '\0' && name_parse(&host.name, text);
+    if (!is_number && !pattern_parse(&host, text, &error))
         return report_error(builder->report, place, "%s", error.text);
     if (host.scope != SCOPE_EXACT)
         return report_error(builder->report, place,
