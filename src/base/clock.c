@@ -72,10 +72,11 @@ static bool take_time_of_day(const char **text, int64_t *wall)
     int second = 0;
     if (!take_digits(text, 2, 23, &hour) || !take(text, ':') || !take_digits(text, 2, 59, &minute))
         return false;
-    if (take(text, ':') && !take_digits(text, 2, 60, &second))
+    bool has_seconds = take(text, ':');
+    if (has_seconds && !take_digits(text, 2, 60, &second))
         return false;
     *wall += hour * HOUR + minute * MINUTE + second * SECOND;
-    if (!take(text, '.'))
+    if (!has_seconds || !take(text, '.'))
         return true;
     const char *first = *text;
     for (int64_t unit = SECOND / 10; isdigit((unsigned char)**text); unit /= 10, (*text)++)
