@@ -27,3 +27,13 @@ libcore_a_SOURCES += \
 	src/base/report.c \
 	src/base/table.c \
 	src/base/units.c
+
+unit_tests += \
+	tests/unit/base/test_address \
+	tests/unit/base/test_buffer \
+	tests/unit/base/test_clock \
+	tests/unit/base/test_cursor \
+	tests/unit/base/test_json \
+	tests/unit/base/test_lines \
+	tests/unit/base/test_table \
+	tests/unit/base/test_units

@@ -19,3 +19,7 @@ libcore_a_SOURCES += \
 	src/dns/query.c \
 	src/dns/reply.c
 unit_tests += tests/unit/dns/test_domain
+unit_tests += \
+	tests/unit/dns/test_answer \
+	tests/unit/dns/test_name \
+	tests/unit/dns/test_protocol
