@@ -6,4 +6,6 @@ dnsmoat_SOURCES = \
 	src/cli/commands.h \
 	src/cli/configuration.c \
 	src/cli/configuration.h \
-	src/cli/main.c
+	src/cli/explain.c \
+	src/cli/main.c \
+	src/cli/serve.c

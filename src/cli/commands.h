@@ -4,3 +4,5 @@
 #include "dnsmoat/base/command.h"
 
 extern const struct command check_command;
+extern const struct command explain_command;
+extern const struct command serve_command;

@@ -1,7 +1,9 @@
 #include "commands.h"
 
 static const struct command *const commands[] = {
+    &serve_command,
     &check_command,
+    &explain_command,
     NULL,
 };
 

@@ -1,0 +1,240 @@
+#include <ctype.h>
+#include <stdio.h>
+
+#include "dnsmoat/base/json.h"
+#include "dnsmoat/base/lines.h"
+#include "dnsmoat/engine/explain.h"
+
+#include "commands.h"
+#include "configuration.h"
+
+struct session {
+    const struct policy *policy;
+    struct scorer *scorer;
+    const char *agent;
+    uint16_t type;
+    bool json;
+    bool input_read;
+    size_t explained;
+    struct report report;
+};
+
+/* An explanation's names as text. */
+struct texts {
+    char name[NAME_TEXT_SIZE];
+    char asked[NAME_TEXT_SIZE];
+    char base[NAME_TEXT_SIZE];
+    struct buffer source; /* FILE:LINE, or empty */
+};
+
+static const char *const route_names[] = {[ROUTE_NONE] = NULL,
+                                          [ROUTE_PREFETCHED] = "prefetched",
+                                          [ROUTE_LEASED] = "leased",
+                                          [ROUTE_TRUSTED] = "trusted"};
+
+static void make_texts(const struct explanation *explanation, struct texts *texts)
+{
+    struct name name = *explanation->event.asked;
+    name_format(name.wire, texts->asked);
+    name_lower(&name);
+    name_format(name.wire, texts->name);
+    name_format(name.wire + explanation->event.score.base_offset, texts->base);
+    texts->source = (struct buffer){0};
+    if (explanation->rule == NULL)
+        return;
+    buffer_add_printable(&texts->source, explanation->rule->place.file);
+    if (explanation->rule->place.line > 0)
+        buffer_format(&texts->source, ":%u", explanation->rule->place.line);
+}
+
+static void write_json(const struct explanation *explanation, const struct texts *texts,
+                       const char *agent, struct buffer *out)
+{
+    const struct query_event *event = &explanation->event;
+    const struct score *score = &event->score;
+    char mnemonic[MNEMONIC_SIZE];
+    struct json_writer json = {.out = out};
+    json_open_object(&json, NULL);
+    json_put_text(&json, "agent", agent != NULL ? event->agent : NULL);
+    json_put_text(&json, "name", texts->name);
+    json_put_text(&json, "asked", texts->asked);
+    json_put_text(&json, "type", type_format(event->type, mnemonic));
+    json_put_text(&json, "verdict", verdict_name(event->verdict));
+    json_put_text(&json, "rcode", rcode_format(event->rcode, mnemonic));
+    json_put_text(&json, "rule", event->rule);
+    json_put_text(&json, "source", texts->source.data);
+    json_put_text(&json, "route", route_names[explanation->route]);
+    json_put_text(&json, "reason", explanation->reason);
+    json_put_text(&json, "base", texts->base);
+    json_put_integer(&json, "score", score->value);
+    json_put_real(&json, "entropy", score->entropy, 3);
+    json_put_integer(&json, "length", score->length);
+    json_put_integer(&json, "rate", score->rate);
+    json_put_integer(&json, "unique_subdomains", score->unique_subdomains);
+    json_put_integer(&json, "bits", event->bits);
+    json_put_integer(&json, "price", explanation->price);
+    json_put_text(&json, "answers", event->answers);
+    json_put_text(&json, "evidence", buffer_text(&explanation->evidence));
+    json_open_object(&json, "parts");
+    for (size_t i = 0; score_part_name(i) != NULL; i++)
+        json_put_integer(&json, score_part_name(i), score->parts[i]);
+    json_close_object(&json);
+    json_close_object(&json);
+}
+
+static void write_score(const struct score *score, const char *base, struct buffer *out)
+{
+    const char *separator = " = ";
+    buffer_format(out, "  score    %u", score->value);
+    for (size_t i = 0; score_part_name(i) != NULL; i++) {
+        if (score->parts[i] == 0)
+            continue;
+        buffer_format(out, "%s%s %u", separator, score_part_name(i), score->parts[i]);
+        separator = " + ";
+    }
+    buffer_format(out, "\n           entropy %.2f bits a character, length %u, base domain %s\n",
+                  score->entropy, score->length, base);
+}
+
+static void write_text(const struct explanation *explanation, const struct texts *texts,
+                       struct buffer *out)
+{
+    const struct query_event *event = &explanation->event;
+    const struct profile *profile = explanation->profile;
+    char mnemonic[MNEMONIC_SIZE];
+    buffer_format(out, "%s %s: %s", texts->name, type_format(event->type, mnemonic),
+                  verdict_name(event->verdict));
+    if (event->rcode != RCODE_NONE)
+        buffer_format(out, " (%s)", rcode_format(event->rcode, mnemonic));
+    buffer_format(out, "\n  why      %s\n", explanation->reason);
+    if (event->rule != NULL)
+        buffer_format(out, "  rule     %s, at %s\n", event->rule, buffer_text(&texts->source));
+    if (profile != NULL && profile->name[0] != '\0')
+        buffer_format(out, "  profile  %s\n", profile->name);
+    if (event->answers != NULL)
+        buffer_format(out, "  answers  %s\n", event->answers);
+    if (profile != NULL && explanation->price > 0)
+        buffer_format(out, "  price    %u bits, from a budget of %ju\n", explanation->price,
+                      (uintmax_t)profile->budget_bits);
+    write_score(&event->score, texts->base, out);
+    if (event->score.value >= SCORE_HIGH)
+        buffer_format(out, "           %s\n", buffer_text(&explanation->evidence));
+}
+
+/* False when no further name can be explained either. */
+static bool explain(struct session *session, const char *text, struct place place)
+{
+    struct name name;
+    struct error error;
+    struct explanation explanation;
+    if (!name_parse_typed(&name, text, &error)) {
+        report_error(&session->report, place, "%s", error.text);
+        return true;
+    }
+    if (!engine_explain(session->policy, session->scorer, session->agent, &name, session->type,
+                        clock_now().wall, &explanation, &error))
+        return report_error(&session->report, (struct place){0}, "%s", error.text);
+    struct texts texts;
+    struct buffer out = {0};
+    make_texts(&explanation, &texts);
+    if (session->json) {
+        write_json(&explanation, &texts, session->agent, &out);
+    } else {
+        buffer_add(&out, session->explained > 0 ? "\n" : "");
+        write_text(&explanation, &texts, &out);
+    }
+    session->explained++;
+    bool written = fputs(buffer_text(&out), stdout) != EOF;
+    buffer_free(&out);
+    buffer_free(&texts.source);
+    explanation_free(&explanation);
+    return written;
+}
+
+/* The line without its padding and its comment. */
+static char *trim(char *line)
+{
+    while (isspace((unsigned char)*line))
+        line++;
+    char *end = line;
+    while (*end != '\0' && !(*end == '#' && (end == line || isspace((unsigned char)end[-1]))))
+        end++;
+    while (end > line && isspace((unsigned char)end[-1]))
+        end--;
+    *end = '\0';
+    return line;
+}
+
+static bool explain_input(struct session *session)
+{
+    struct lines lines;
+    if (session->input_read || !lines_adopt(&lines, stdin, "standard input", &session->report))
+        return session->input_read;
+    session->input_read = true;
+    bool going = true;
+    for (char *line = NULL; going && (line = lines_next(&lines)) != NULL;) {
+        line = trim(line);
+        going = line[0] == '\0' || explain(session, line, lines.place);
+    }
+    lines_close(&lines);
+    return going;
+}
+
+static int explain_operands(struct session *session, char **operands)
+{
+    bool going = true;
+    for (; going && *operands != NULL; operands++)
+        going = strcmp(*operands, "-") == 0 ? explain_input(session)
+                                            : explain(session, *operands, (struct place){0});
+    fflush(stdout);
+    report_print(&session->report);
+    int status = session->report.error_count > 0 ? EXIT_USAGE : EXIT_DONE;
+    report_free(&session->report);
+    return status;
+}
+
+static int run(const struct arguments *arguments)
+{
+    struct session session = {.agent = arguments_value(arguments, "agent"),
+                              .type = TYPE_A,
+                              .json = arguments_have(arguments, "json")};
+    const char *type = arguments_value(arguments, "type");
+    if (type != NULL && !type_parse(type, &session.type)) {
+        say(SAY_ERROR, "'%s' is not a record type; write one such as A, AAAA or TXT", type);
+        return EXIT_USAGE;
+    }
+    struct policy *policy = configuration_load(arguments);
+    if (policy == NULL)
+        return EXIT_USAGE;
+    struct error error;
+    int status = EXIT_BROKEN;
+    session.policy = policy;
+    session.scorer = scorer_create(&error);
+    if (session.scorer != NULL)
+        status = explain_operands(&session, arguments->operands);
+    else
+        say(SAY_ERROR, "%s", error.text);
+    scorer_free(session.scorer);
+    policy_free(policy);
+    return status;
+}
+
+static const struct command_option options[] = {
+    {"agent", 0, "AGENT", "ask as this agent: a name from the configuration, or an address"},
+    {"type", 't', "TYPE", "the record type (A)"},
+    {0},
+};
+
+const struct command explain_command = {
+    .name = "explain",
+    .operands = "NAME...|-",
+    .least_operands = 1,
+    .most_operands = OPERANDS_ANY,
+    .summary = "Show what a name would get, and why",
+    .details =
+        "Each name is taken as a fresh agent's first query, and nothing is sent. Approvals,\n"
+        "quarantines and spent budgets of a running daemon play no part. '-' reads names\n"
+        "from standard input, one a line.",
+    .options = {options, configuration_options, json_options},
+    .run = run,
+};

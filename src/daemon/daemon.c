@@ -1,0 +1,187 @@
+/* Starting and stopping, in the order that keeps root away from packets. */
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "privileges.h"
+#include "wiring.h"
+
+enum {
+    CONNECTION_LIMIT = 4096,
+    CONNECTIONS_LEAST = 16,
+    /* For the store, reloads, hooks, the control socket and metrics. */
+    SPARE_DESCRIPTORS = 160,
+};
+
+/* Sockets that are bound before privileges go. */
+struct bound {
+    struct listener_sockets *listeners;
+    size_t count;
+};
+
+struct store_limits daemon_store_limits(const struct policy *policy)
+{
+    return (struct store_limits){policy->log_limit, policy->log_keep};
+}
+
+/* Clients get only the descriptors that the mirror can never need. */
+static size_t connection_limit(size_t listeners)
+{
+    rlim_t reserved = ENGINE_FETCH_LIMIT * FETCH_SOCKET_LIMIT + SPARE_DESCRIPTORS + 2 * listeners;
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct rlimit raised = {SMALLER(reserved + CONNECTION_LIMIT, limit.rlim_max), limit.rlim_max};
+    if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        limit = raised;
+    if (limit.rlim_cur >= reserved + CONNECTIONS_LEAST)
+        return (size_t)SMALLER(limit.rlim_cur - reserved, CONNECTION_LIMIT);
+    say(SAY_WARNING, "only %ju open files are allowed; raise the limit (ulimit -n) to %ju",
+        (uintmax_t)limit.rlim_cur, (uintmax_t)(reserved + CONNECTION_LIMIT));
+    return CONNECTIONS_LEAST;
+}
+
+static bool bind_sockets(const struct policy *policy, struct bound *bound, struct report *report)
+{
+    bound->listeners = memory_zeroed(policy->listener_count, sizeof(*bound->listeners));
+    for (; bound->count < policy->listener_count; bound->count++) {
+        const struct listener *listener = &policy->listeners[bound->count];
+        struct error error;
+        if (!listener_sockets_open(&bound->listeners[bound->count], &listener->endpoint, &error))
+            return report_error(report, listener->place, "%s", error.text);
+    }
+    return true;
+}
+
+static void wake_loop(void *context)
+{
+    const struct daemon *daemon = context;
+    wakeup_send(daemon->store_wakeup);
+}
+
+static void restore_fact(void *context, const struct fact *fact)
+{
+    engine_restore(context, fact);
+}
+
+static void on_stop_signal(void *context)
+{
+    const struct daemon *daemon = context;
+    loop_stop(daemon->loop);
+}
+
+static void on_reload_signal(void *context)
+{
+    reload_begin(context, (struct actor){NOBODY, "SIGHUP"}, NULL, NULL);
+}
+
+static bool open_state(struct daemon *daemon, bool *facts_lost, struct error *error)
+{
+    daemon->scorer = scorer_create(error);
+    daemon->loop = daemon->scorer != NULL ? loop_create(error) : NULL;
+    if (daemon->loop == NULL)
+        return false;
+    loop_on_signal(daemon->loop, SIGTERM, on_stop_signal, daemon);
+    loop_on_signal(daemon->loop, SIGINT, on_stop_signal, daemon);
+    loop_on_signal(daemon->loop, SIGHUP, on_reload_signal, daemon);
+    wiring_connect(daemon);
+    daemon->store_wakeup = wakeup_new(daemon->loop, wiring_collect_store, daemon);
+    daemon->store = store_open(daemon->policy->state, daemon_store_limits(daemon->policy),
+                               wake_loop, daemon, error);
+    return daemon->store != NULL &&
+           store_restore(daemon->store, restore_fact, daemon->engine, facts_lost, error);
+}
+
+static void say_ready(const struct policy *policy)
+{
+    struct buffer places = {0};
+    for (size_t i = 0; i < policy->listener_count; i++) {
+        char text[ENDPOINT_TEXT_SIZE];
+        buffer_format(&places, "%s%s", i > 0 ? ", " : "",
+                      endpoint_format(&policy->listeners[i].endpoint, text));
+    }
+    say(SAY_INFO, "ready on %s; state in %s", buffer_text(&places), policy->state);
+    buffer_free(&places);
+}
+
+static int start(struct daemon *daemon, struct bound *bound, struct report *report)
+{
+    const struct policy *policy = daemon->policy;
+    if (policy->state == NULL) {
+        report_error(report, (struct place){0}, "this user has no home; give --state DIR");
+        return EXIT_USAGE;
+    }
+    size_t connections = connection_limit(policy->listener_count);
+    daemon->geo = reload_load_geo(policy, report);
+    if (daemon->geo == NULL)
+        return EXIT_USAGE;
+    if (!bind_sockets(policy, bound, report))
+        return EXIT_BROKEN;
+    if (!privileges_drop(policy, report))
+        return EXIT_USAGE;
+    struct error error;
+    bool facts_lost = false;
+    if (!open_state(daemon, &facts_lost, &error)) {
+        say(SAY_ERROR, "%s", error.text);
+        return EXIT_BROKEN;
+    }
+    daemon->server = server_create(daemon->loop, bound->listeners, bound->count, connections,
+                                   wiring_server_handler(daemon));
+    bound->count = 0;
+    daemon->started = clock_now().wall;
+    engine_start(daemon->engine, facts_lost, clock_now());
+    say_ready(policy);
+    return EXIT_DONE;
+}
+
+static void on_last_commit(void *context, const char *failure)
+{
+    (void)context;
+    if (failure != NULL)
+        say(SAY_ERROR, "cannot store the last changes: %s", failure);
+}
+
+static void stop(struct daemon *daemon)
+{
+    struct journal last = {0};
+    daemon->stopping = true;
+    engine_stop(daemon->engine, &last, clock_now());
+    store_commit(daemon->store, &last, on_last_commit, NULL);
+    say(SAY_INFO, "stopping");
+}
+
+static void release(struct daemon *daemon)
+{
+    if (daemon->loop != NULL) {
+        server_free(daemon->server);
+        fetcher_free(daemon->fetcher);
+        timer_free(daemon->engine_timer);
+        store_close(daemon->store);
+        daemon->store = NULL;
+        wakeup_free(daemon->store_wakeup);
+        loop_free(daemon->loop);
+    }
+    engine_free(daemon->engine);
+    scorer_free(daemon->scorer);
+    geo_free(daemon->geo);
+    policy_free(daemon->policy);
+}
+
+int daemon_serve(struct policy *policy, const struct policy_sources *sources)
+{
+    struct daemon daemon = {.policy = policy, .sources = sources};
+    struct bound bound = {0};
+    struct report report = {0};
+    reload_init(&daemon.reload);
+    int status = start(&daemon, &bound, &report);
+    report_print(&report);
+    report_free(&report);
+    for (size_t i = 0; i < bound.count; i++)
+        listener_sockets_close(&bound.listeners[i]);
+    free(bound.listeners);
+    if (status == EXIT_DONE) {
+        loop_run(daemon.loop);
+        stop(&daemon);
+    }
+    release(&daemon);
+    return status;
+}

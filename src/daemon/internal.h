@@ -1,0 +1,35 @@
+/* The daemon's state, for its own files. All of it belongs to the loop's thread. */
+#pragma once
+
+#include "dnsmoat/daemon/daemon.h"
+#include "dnsmoat/engine/control.h"
+#include "dnsmoat/geo/geo.h"
+#include "dnsmoat/net/fetcher.h"
+#include "dnsmoat/net/server.h"
+#include "dnsmoat/store/store.h"
+
+#include "events.h"
+#include "reload.h"
+
+struct daemon {
+    const struct policy_sources *sources;
+    struct policy *policy;
+    struct geo *geo;
+    struct scorer *scorer;
+    struct engine *engine;
+    struct store *store;
+
+    struct loop *loop;
+    struct server *server;
+    struct fetcher *fetcher;
+    struct timer *engine_timer;
+    struct wakeup *store_wakeup;
+
+    struct events events;
+    struct reload reload;
+    int64_t started; /* wall */
+    bool paused;     /* until the log's writer has caught up */
+    bool stopping;
+};
+
+struct store_limits daemon_store_limits(const struct policy *policy);

@@ -1,0 +1,97 @@
+#include "privileges.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Parents are open to all, or the user could not reach the folder. */
+static void make_folders(const char *path)
+{
+    char *parent = memory_text(path);
+    for (char *slash = strchr(parent + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (slash[strspn(slash + 1, "/") + 1] != '\0')
+            mkdir(parent, 0755);
+        *slash = '/';
+    }
+    free(parent);
+    mkdir(path, 0700);
+}
+
+static bool is_dots(const char *name)
+{
+    return strcmp(name, ".") == 0 || strcmp(name, "..") == 0;
+}
+
+static bool is_ours(const char *name)
+{
+    static const char *const starts[] = {"log.db", "state.db", "ring", "lock", "control.sock"};
+    for (size_t i = 0; i < ARRAY_LENGTH(starts); i++) {
+        if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A slip such as `state /etc` must not give that folder away. */
+static bool may_give_away(DIR *folder)
+{
+    struct stat status;
+    if (fstat(dirfd(folder), &status) != 0 || status.st_uid != 0 || (status.st_mode & S_IWOTH) != 0)
+        return false;
+    for (const struct dirent *entry = readdir(folder); entry != NULL; entry = readdir(folder)) {
+        if (!is_dots(entry->d_name) && !is_ours(entry->d_name))
+            return false;
+    }
+    return true;
+}
+
+/* What fails here shows, with its cause, when the store is opened. */
+static void hand_over_state(const char *path, const struct passwd *user)
+{
+    make_folders(path);
+    DIR *folder = opendir(path);
+    if (folder == NULL)
+        return;
+    bool given = may_give_away(folder);
+    rewinddir(folder);
+    for (const struct dirent *entry = readdir(folder); given && entry != NULL;
+         entry = readdir(folder)) {
+        given = is_dots(entry->d_name) || fchownat(dirfd(folder), entry->d_name, user->pw_uid,
+                                                   user->pw_gid, AT_SYMLINK_NOFOLLOW) == 0;
+    }
+    if (given && fchown(dirfd(folder), user->pw_uid, user->pw_gid) != 0)
+        say(SAY_WARNING, "cannot give %s to %s: %s", path, user->pw_name, strerror(errno));
+    closedir(folder);
+}
+
+bool privileges_drop(const struct policy *policy, struct report *report)
+{
+    const struct setting *setting = &policy->user;
+    if (setting->text == NULL) {
+        if (geteuid() == 0)
+            say(SAY_WARNING, "running as root; add 'user NAME' to give root up after binding");
+        return true;
+    }
+    const struct passwd *user = getpwnam(setting->text);
+    if (user == NULL)
+        return report_error(report, setting->place,
+                            "there is no user '%s'; create it with 'adduser --system %s'",
+                            setting->text, setting->text);
+    uid_t uid = user->pw_uid;
+    gid_t gid = user->pw_gid;
+    if (uid == geteuid())
+        return true;
+    hand_over_state(policy->state, user);
+    if (initgroups(setting->text, gid) != 0 || setresgid(gid, gid, gid) != 0 ||
+        setresuid(uid, uid, uid) != 0)
+        return report_error(report, setting->place,
+                            "cannot become '%s': %s; start as root, or remove this line",
+                            setting->text, strerror(errno));
+    return true;
+}
