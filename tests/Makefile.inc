@@ -2,6 +2,7 @@
 LDADD = libtesting.a $(SERVER_LIBS) $(CMOCKA_LIBS)
 check_LIBRARIES = libtesting.a
 libtesting_a_SOURCES = tests/unit/testing.c tests/unit/testing.h
+libtesting_a_SOURCES += tests/unit/engine/rig.c tests/unit/engine/rig.h
 
 if HAVE_CMOCKA
 check_PROGRAMS = $(unit_tests) $(test_helpers)

@@ -46,3 +46,7 @@ libcore_a_SOURCES += \
 	src/engine/waiters.h \
 	src/engine/watch.c \
 	src/engine/watch.h
+unit_tests += \
+	tests/unit/engine/test_agents \
+	tests/unit/engine/test_budget \
+	tests/unit/engine/test_mirror
