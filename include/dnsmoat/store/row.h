@@ -1,0 +1,62 @@
+/* What a log holds, as its readers and importers see it. Whoever hands one out owns its text. */
+#pragma once
+
+#include "dnsmoat/engine/event.h"
+
+/* A number that does not apply or is not known. For text that is NULL. */
+enum {
+    LOG_ABSENT = -1
+};
+
+/* One query: a row of `query_log`. Names are as name_format writes them. */
+struct log_row {
+    int64_t id;
+    int64_t time;      /* wall */
+    const char *agent; /* never NULL */
+    const char *client;
+    int64_t transport;
+    const char *name;  /* NULL when no question could be read */
+    const char *asked; /* NULL only when `name` is */
+    int64_t type;
+    int64_t verdict; /* a log from a later release may hold some past VERDICT_COUNT */
+    int64_t rcode;
+    const char *rule;
+    const char *base; /* a suffix of `name` */
+    int64_t score;
+    int64_t entropy; /* in thousandths of a bit a character */
+    int64_t length;
+    int64_t rate;
+    int64_t unique_subdomains;
+    int64_t bits;
+    const char *answers;
+    int64_t asn;
+    const char *country;
+};
+
+/* The tables beside the queries. */
+enum log_table {
+    LOG_LEASES,
+    LOG_ALERTS,
+    LOG_ACTIONS,
+    LOG_UNLOGGED,
+    LOG_TABLE_COUNT,
+};
+
+/* A row of one of those. What a table does not have is absent. */
+struct log_entry {
+    int64_t id;   /* absent for a count that is still in the ring */
+    int64_t time; /* wall */
+    /* The end of a lease or of what an action did, perhaps TIME_NEVER; a count's last query. */
+    int64_t until;
+    const char *agent; /* "*" is all agents; in a count, those that there was no room to name */
+    const char *name;
+    const char *kind; /* of an alert or an action; why queries were not logged */
+    const char *text; /* an alert's evidence, or an action's reason */
+    const char *rule;
+    const char *upstream;
+    int64_t score;
+    int64_t uid;
+    int64_t bits;
+    int64_t opened;
+    int64_t count;
+};

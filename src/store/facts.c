@@ -1,0 +1,175 @@
+#include "facts.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "dnsmoat/base/random.h"
+
+#define FACT_COLUMNS "kind, agent, name, scope, since, until, amount, text"
+
+static const char *const state_schema[] = {
+    "CREATE TABLE facts (kind TEXT, agent TEXT, name TEXT, scope TEXT, since INTEGER NOT NULL,"
+    " until INTEGER NOT NULL, amount INTEGER NOT NULL, text TEXT NOT NULL,"
+    " checksum INTEGER NOT NULL, PRIMARY KEY (kind, agent, name, scope)) WITHOUT ROWID",
+    NULL,
+};
+
+static const struct database_format state_format = {
+    .file = "state.db",
+    .title = "a dnsmoat state database",
+    .application_id = 0x646d7374, /* "dmst" */
+    .version = 1,
+    .schema = state_schema,
+    .settings = "PRAGMA synchronous = FULL; PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY;"
+                "PRAGMA wal_autocheckpoint = 256",
+};
+
+void facts_init(struct facts *facts, const struct folder *folder)
+{
+    *facts = (struct facts){.folder = folder, .database.format = &state_format};
+    facts->database.path = memory_format("%s/%s", folder->path, state_format.file);
+    facts->loss_marker = memory_format("%s/state.lost", folder->path);
+}
+
+void facts_free(struct facts *facts)
+{
+    database_finish(&facts->database);
+    free(facts->database.path);
+    free(facts->loss_marker);
+}
+
+/* SQLite checks its structure and not its values, and a changed value could be a refund. */
+static int64_t checksum_of(const struct fact *fact)
+{
+    uint8_t bytes[sizeof(*fact)];
+    struct writer out = writer_over(bytes, sizeof(bytes));
+    const char *const texts[] = {fact->kind, fact->agent, fact->scope, fact->text};
+    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
+        write_bytes(&out, texts[i], strlen(texts[i]) + 1);
+    write_bytes(&out, fact->name.wire, fact->name.length);
+    write_u64(&out, (uint64_t)fact->since);
+    write_u64(&out, (uint64_t)fact->until);
+    write_u64(&out, (uint64_t)fact->amount);
+    return (int64_t)(hash_bytes(&(struct hash_key){{0}}, bytes, out.position) >> 1);
+}
+
+static const char *text_at(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return text != NULL ? text : "";
+}
+
+static bool read_fact(sqlite3_stmt *row, struct fact *fact)
+{
+    *fact = (struct fact){0};
+    text_copy(fact->kind, sizeof(fact->kind), text_at(row, 0));
+    text_copy(fact->agent, sizeof(fact->agent), text_at(row, 1));
+    if (text_at(row, 2)[0] != '\0' && !name_parse(&fact->name, text_at(row, 2)))
+        return false;
+    text_copy(fact->scope, sizeof(fact->scope), text_at(row, 3));
+    fact->since = sqlite3_column_int64(row, 4);
+    fact->until = sqlite3_column_int64(row, 5);
+    fact->amount = sqlite3_column_int64(row, 6);
+    text_copy(fact->text, sizeof(fact->text), text_at(row, 7));
+    return sqlite3_column_int64(row, 8) == checksum_of(fact);
+}
+
+static bool fail_as_damaged(struct database *database)
+{
+    database->trouble = TROUBLE_DAMAGED;
+    return error_set(&database->error, "%s is damaged", database->path);
+}
+
+bool facts_visit(struct facts *facts, store_fact_visitor *visit, void *context)
+{
+    struct database *database = &facts->database;
+    sqlite3_stmt *rows = database_prepare(database, "SELECT " FACT_COLUMNS ", checksum FROM facts");
+    if (rows == NULL)
+        return database_blame_file(database);
+    struct fact fact;
+    int code = 0;
+    while ((code = sqlite3_step(rows)) == SQLITE_ROW && read_fact(rows, &fact)) {
+        if (visit != NULL)
+            visit(context, &fact);
+    }
+    bool good = code == SQLITE_ROW ? fail_as_damaged(database) : database_check(database, code);
+    sqlite3_finalize(rows);
+    return good;
+}
+
+static bool open_and_check(struct facts *facts)
+{
+    struct database *database = &facts->database;
+    if (!database_open(database, facts->folder))
+        return false;
+    int64_t sound = 0;
+    if (!database_number(database, &sound, "SELECT quick_check = 'ok' FROM pragma_quick_check"))
+        return database_blame_file(database);
+    return sound != 0 ? facts_visit(facts, NULL, NULL) : fail_as_damaged(database);
+}
+
+/* Before the file goes, so that no crash in between can pass for a first start. */
+static bool mark_loss(struct facts *facts)
+{
+    int marker = folder_create_file(facts->folder, facts->loss_marker, &facts->database.error);
+    if (marker < 0)
+        return false;
+    close(marker);
+    fsync(facts->folder->held);
+    return true;
+}
+
+bool facts_open(struct facts *facts)
+{
+    struct database *database = &facts->database;
+    bool opened =
+        open_and_check(facts) || (database->trouble == TROUBLE_DAMAGED && mark_loss(facts) &&
+                                  database_set_aside(database) && open_and_check(facts));
+    facts->lost = access(facts->loss_marker, F_OK) == 0;
+    if (!opened)
+        database_close(database);
+    return opened;
+}
+
+static bool write_fact(struct database *database, const struct fact *fact)
+{
+    char text[NAME_TEXT_SIZE];
+    const char *name = fact->name.length > 0 ? name_format(fact->name.wire, text) : "";
+    if (fact->removed)
+        return database_run(database,
+                            "DELETE FROM facts WHERE (kind, agent, name, scope) = (%Q, %Q, %Q, %Q)",
+                            fact->kind, fact->agent, name, fact->scope);
+    return database_run(database,
+                        "REPLACE INTO facts (" FACT_COLUMNS ", checksum)"
+                        " VALUES (%Q, %Q, %Q, %Q, %lld, %lld, %lld, %Q, %lld)",
+                        fact->kind, fact->agent, name, fact->scope, fact->since, fact->until,
+                        fact->amount, fact->text, checksum_of(fact));
+}
+
+/* A file that is damaged or gone is not replaced here: a new one would hold only later changes. */
+bool facts_commit(struct facts *facts, const struct journal *journal)
+{
+    struct database *database = &facts->database;
+    if (journal->fact_count == 0)
+        return true;
+    if (database_has_moved(database))
+        return error_set(&database->error, "%s was moved or deleted; restart dnsmoat",
+                         database->path);
+    bool good = database_begin(database);
+    for (size_t i = 0; good && i < journal->fact_count; i++)
+        good = write_fact(database, &journal->facts[i]);
+    facts->unsettled = true;
+    return database_end(database, good);
+}
+
+void facts_forget_loss(struct facts *facts)
+{
+    if (facts->lost && unlink(facts->loss_marker) == 0)
+        facts->lost = false;
+}
+
+void facts_settle(struct facts *facts)
+{
+    if (facts->unsettled)
+        facts->unsettled = sqlite3_wal_checkpoint(facts->database.handle, NULL) != SQLITE_OK;
+}

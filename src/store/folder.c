@@ -1,0 +1,181 @@
+#include "folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "dnsmoat/base/clock.h"
+
+#define GATE_PATIENCE (30 * SECOND)
+/* A daemon that was just killed keeps its lock until the kernel has taken it apart. */
+#define DAEMON_PATIENCE (300 * MILLISECOND)
+#define LOCK_RETRY (5 * MILLISECOND)
+
+static const char *const side_suffixes[] = {"-wal", "-shm", "-journal"};
+
+static bool make_folders(const char *path, struct error *error)
+{
+    char *partial = memory_format("%s/", path);
+    bool made = true;
+    for (char *slash = strchr(partial + 1, '/'); made && slash != NULL;
+         slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (access(partial, F_OK) != 0 && mkdir(partial, S_IRWXU) != 0 && errno != EEXIST)
+            made = error_set(error, "cannot create the folder %s: %s", partial, strerror(errno));
+        *slash = '/';
+    }
+    free(partial);
+    return made;
+}
+
+static bool lock_within(int descriptor, int64_t patience)
+{
+    int64_t deadline = clock_now().steady + patience;
+    while (flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK || clock_now().steady >= deadline)
+            return false;
+        usleep(LOCK_RETRY);
+    }
+    return true;
+}
+
+int folder_create_file(const struct folder *folder, const char *path, struct error *error)
+{
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
+    if (file < 0) {
+        error_set(error, "cannot create %s: %s", path, strerror(errno));
+        return -1;
+    }
+    struct stat owner;
+    bool give_away = geteuid() == 0 && fstat(folder->held, &owner) == 0 && owner.st_uid != 0;
+    if (ftruncate(file, 0) == 0 && (!give_away || fchown(file, owner.st_uid, owner.st_gid) == 0))
+        return file;
+    error_set(error, "cannot prepare %s: %s", path, strerror(errno));
+    close(file);
+    return -1;
+}
+
+static bool pass_gate(struct folder *folder, struct error *error)
+{
+    folder->held = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->held < 0)
+        return error_set(error, "cannot open the state folder %s: %s", folder->path,
+                         strerror(errno));
+    char *path = memory_format("%s/lock", folder->path);
+    folder->gate = folder_create_file(folder, path, error);
+    free(path);
+    if (folder->gate < 0)
+        return false;
+    return lock_within(folder->gate, GATE_PATIENCE) ||
+           error_set(error, "cannot lock %s/lock: %s", folder->path, strerror(errno));
+}
+
+/* Behind the gate, whoever else has the folder can only be a daemon. */
+static bool hold(struct folder *folder, int64_t patience, bool *busy, struct error *error)
+{
+    if (lock_within(folder->held, patience))
+        return true;
+    *busy = errno == EWOULDBLOCK;
+    if (*busy)
+        return error_set(error, "another dnsmoat is already using the state folder %s",
+                         folder->path);
+    return error_set(error, "cannot lock the state folder %s: %s", folder->path, strerror(errno));
+}
+
+bool folder_take_for_daemon(struct folder *folder, const char *path, struct error *error)
+{
+    *folder = (struct folder){memory_text(path), -1, -1};
+    bool busy = false;
+    if (!make_folders(path, error) || !pass_gate(folder, error) ||
+        !hold(folder, DAEMON_PATIENCE, &busy, error))
+        return false;
+    close(folder->gate);
+    folder->gate = -1;
+    return true;
+}
+
+bool folder_take_briefly(struct folder *folder, const char *path, bool *busy, struct error *error)
+{
+    *folder = (struct folder){memory_text(path), -1, -1};
+    *busy = false;
+    return pass_gate(folder, error) && hold(folder, 0, busy, error);
+}
+
+void folder_release(struct folder *folder)
+{
+    if (folder->held >= 0)
+        close(folder->held);
+    if (folder->gate >= 0)
+        close(folder->gate);
+    free(folder->path);
+}
+
+bool folder_install(const struct folder *folder, const char *draft, const char *path,
+                    struct error *error)
+{
+    return (rename(draft, path) == 0 && fsync(folder->held) == 0) ||
+           error_set(error, "cannot create %s: %s", path, strerror(errno));
+}
+
+static bool rename_with_suffix(const char *from, const char *to, const char *suffix)
+{
+    char *old_path = memory_format("%s%s", from, suffix);
+    char *new_path = memory_format("%s%s", to, suffix);
+    bool renamed = rename(old_path, new_path) == 0 || errno == ENOENT;
+    free(old_path);
+    free(new_path);
+    return renamed;
+}
+
+static char *unused_name_beside(const char *path)
+{
+    time_t now = time(NULL);
+    struct tm parts = {0};
+    char stamp[TIME_TEXT_SIZE];
+    strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &parts));
+    char *name = memory_format("%s.damaged-%s", path, stamp);
+    for (unsigned copy = 2; access(name, F_OK) == 0; copy++) {
+        free(name);
+        name = memory_format("%s.damaged-%s-%u", path, stamp, copy);
+    }
+    return name;
+}
+
+bool file_set_aside(const char *path, const char *why, struct error *error)
+{
+    char *aside = unused_name_beside(path);
+    bool moved = true;
+    for (size_t i = 0; moved && i < ARRAY_LENGTH(side_suffixes); i++)
+        moved = rename_with_suffix(path, aside, side_suffixes[i]);
+    moved = moved && rename_with_suffix(path, aside, "");
+    if (moved)
+        say(SAY_WARNING, "%s; it has been set aside as %s", why, aside);
+    else
+        error_set(error, "cannot set the damaged %s aside: %s", path, strerror(errno));
+    free(aside);
+    return moved;
+}
+
+void file_remove_side_files(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(side_suffixes); i++) {
+        char *side = memory_format("%s%s", path, side_suffixes[i]);
+        unlink(side);
+        free(side);
+    }
+}
+
+int64_t file_size(const char *path, const char *suffix)
+{
+    char *whole = memory_format("%s%s", path, suffix);
+    struct stat status;
+    int64_t size = stat(whole, &status) == 0 ? status.st_size : -1;
+    free(whole);
+    return size;
+}

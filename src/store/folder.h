@@ -1,0 +1,32 @@
+/* The state folder as files: making it, locking it, and putting files in place or aside. */
+#pragma once
+
+#include <stdint.h>
+
+#include "dnsmoat/base/report.h"
+
+struct folder {
+    char *path;
+    int held; /* the folder itself, locked for as long as anyone writes to it */
+    int gate; /* the file `lock`, locked by those who will soon be done */
+};
+
+/* Makes the folder and its parents if need be. Waits for a command, and refuses a daemon. */
+bool folder_take_for_daemon(struct folder *folder, const char *path, struct error *error);
+/* The folder must exist. `*busy` tells that a daemon has it. */
+bool folder_take_briefly(struct folder *folder, const char *path, bool *busy, struct error *error);
+/* Also after a failure to take it. */
+void folder_release(struct folder *folder);
+
+/* An empty private file that belongs to the folder's owner. Returns its descriptor, or -1. */
+int folder_create_file(const struct folder *folder, const char *path, struct error *error);
+/* Gives a finished file its name, durably. */
+bool folder_install(const struct folder *folder, const char *draft, const char *path,
+                    struct error *error);
+
+/* Renames a damaged file, with any side files of SQLite's, and says so. */
+bool file_set_aside(const char *path, const char *why, struct error *error);
+/* Removes what SQLite keeps beside a database, which must not meet another of that name. */
+void file_remove_side_files(const char *path);
+/* The size of the file named `path` and then `suffix`; -1 if there is none. */
+int64_t file_size(const char *path, const char *suffix);

@@ -1,0 +1,202 @@
+#include "log.h"
+
+#include <stdlib.h>
+
+void log_init(struct log *log, const struct folder *folder)
+{
+    *log = (struct log){.folder = folder, .database.format = &log_format};
+    log->database.path = memory_format("%s/%s", folder->path, log_format.file);
+}
+
+static void forget_connection(struct log *log)
+{
+    sqlite3_finalize(log->insert_one);
+    sqlite3_finalize(log->insert_many);
+    *log = (struct log){.database = log->database, .folder = log->folder};
+}
+
+void log_free(struct log *log)
+{
+    forget_connection(log);
+    database_finish(&log->database);
+    free(log->database.path);
+}
+
+/* OR FAIL spares SQLite a journal for each statement; the caller rolls back everything anyway. */
+static sqlite3_stmt *prepare_insert(struct log *log, size_t rows)
+{
+    struct buffer values = {0};
+    for (size_t row = 0; row < rows; row++) {
+        buffer_add(&values, row == 0 ? "(?" : ",(?");
+        for (size_t column = 1; column < COLUMN_COUNT; column++)
+            buffer_add(&values, ",?");
+        buffer_add(&values, ")");
+    }
+    sqlite3_stmt *statement = database_prepare(
+        &log->database, "INSERT OR FAIL INTO queries (" QUERY_COLUMNS ") VALUES %s", values.data);
+    buffer_free(&values);
+    return statement;
+}
+
+static bool connect_log(struct log *log)
+{
+    if (!database_open(&log->database, log->folder))
+        return false;
+    log->insert_one = prepare_insert(log, 1);
+    if (log->insert_one != NULL)
+        log->insert_many = prepare_insert(log, LOG_INSERT_ROWS);
+    if (log->insert_many != NULL)
+        return true;
+    database_blame_file(&log->database);
+    forget_connection(log);
+    database_close(&log->database);
+    return false;
+}
+
+bool log_open(struct log *log)
+{
+    struct database *database = &log->database;
+    if (database->handle != NULL) {
+        if (!database_has_moved(database))
+            return true;
+        say(SAY_WARNING, "%s was moved or deleted; opening it anew", database->path);
+        forget_connection(log);
+        database_finish(database);
+    }
+    if (connect_log(log))
+        return true;
+    return database->trouble == TROUBLE_DAMAGED && database_set_aside(database) && connect_log(log);
+}
+
+bool log_begin(struct log *log, int64_t patience)
+{
+    if (!log_open(log))
+        return false;
+    log->database.trouble = TROUBLE_PASSING;
+    database_set_patience(&log->database, patience);
+    return database_begin(&log->database) && (log->has_words || schema_write_words(&log->database));
+}
+
+bool log_end(struct log *log, bool good)
+{
+    struct database *database = &log->database;
+    if (database_end(database, good)) {
+        log->has_words = true;
+        return true;
+    }
+    if (database->handle == NULL)
+        return false;
+    if (database->trouble == TROUBLE_DAMAGED) {
+        forget_connection(log);
+        database_set_aside(database);
+    } else {
+        /* On a full disk this lets the next attempt reuse the write-ahead log's blocks. */
+        sqlite3_wal_checkpoint(database->handle, NULL);
+    }
+    return false;
+}
+
+static void bind_number(sqlite3_stmt *statement, int index, int64_t number)
+{
+    if (number == LOG_ABSENT)
+        sqlite3_bind_null(statement, index);
+    else
+        sqlite3_bind_int64(statement, index, number);
+}
+
+static void bind_text(sqlite3_stmt *statement, int index, const char *text)
+{
+    sqlite3_bind_text(statement, index, text, -1, SQLITE_STATIC);
+}
+
+static bool is_same(const char *a, const char *b)
+{
+    return a == b || (a != NULL && b != NULL && strcmp(a, b) == 0);
+}
+
+static void bind_row(sqlite3_stmt *statement, int first, const struct log_row *row)
+{
+    int64_t base = LOG_ABSENT;
+    if (row->base != NULL)
+        base = (int64_t)(strlen(row->name) - strlen(row->base));
+    bind_number(statement, first + COLUMN_ID, row->id);
+    sqlite3_bind_int64(statement, first + COLUMN_TIME, row->time);
+    bind_text(statement, first + COLUMN_AGENT, row->agent);
+    bind_text(statement, first + COLUMN_CLIENT,
+              is_same(row->client, row->agent) ? "" : row->client);
+    bind_number(statement, first + COLUMN_TRANSPORT, row->transport);
+    bind_text(statement, first + COLUMN_NAME, row->name);
+    bind_text(statement, first + COLUMN_ASKED, is_same(row->asked, row->name) ? NULL : row->asked);
+    bind_number(statement, first + COLUMN_TYPE, row->type);
+    bind_number(statement, first + COLUMN_VERDICT, row->verdict);
+    bind_number(statement, first + COLUMN_RCODE, row->rcode);
+    bind_text(statement, first + COLUMN_RULE, row->rule);
+    bind_number(statement, first + COLUMN_BASE, base);
+    bind_number(statement, first + COLUMN_SCORE, row->score);
+    bind_number(statement, first + COLUMN_ENTROPY, row->entropy);
+    bind_number(statement, first + COLUMN_LENGTH, row->length);
+    bind_number(statement, first + COLUMN_RATE, row->rate);
+    bind_number(statement, first + COLUMN_UNIQUE_SUBDOMAINS, row->unique_subdomains);
+    bind_number(statement, first + COLUMN_BITS, row->bits);
+    bind_text(statement, first + COLUMN_ANSWERS, row->answers);
+    bind_number(statement, first + COLUMN_ASN, row->asn);
+    bind_text(statement, first + COLUMN_COUNTRY, row->country);
+}
+
+bool log_insert_rows(struct log *log, const struct log_row *rows, size_t count)
+{
+    bool good = true;
+    for (size_t done = 0; good && done < count;) {
+        int step = count - done >= LOG_INSERT_ROWS ? LOG_INSERT_ROWS : 1;
+        sqlite3_stmt *statement = step > 1 ? log->insert_many : log->insert_one;
+        for (int i = 0; i < step; i++)
+            bind_row(statement, 1 + i * COLUMN_COUNT, &rows[done++]);
+        good = database_check(&log->database, sqlite3_step(statement));
+        sqlite3_reset(statement);
+    }
+    return good;
+}
+
+static const char *name_or_null(const struct name *name, char text[NAME_TEXT_SIZE])
+{
+    return name->length > 0 ? name_format(name->wire, text) : NULL;
+}
+
+bool log_insert_payments(struct log *log, const struct journal *journal)
+{
+    bool good = true;
+    for (size_t i = 0; good && i < journal->payment_count; i++) {
+        const struct payment *payment = &journal->payments[i];
+        char name[NAME_TEXT_SIZE];
+        good = database_run(
+            &log->database,
+            "INSERT INTO leases (time, agent, name, rule, upstream, bits, opened, until)"
+            " VALUES (%lld, %Q, %Q, nullif(%Q, ''), nullif(%Q, ''), %u, %d, nullif(%lld, 0))",
+            payment->time, payment->agent, name_or_null(&payment->name, name), payment->rule,
+            payment->upstream, payment->bits, payment->opened, payment->until);
+    }
+    return good;
+}
+
+bool log_insert_notice(struct log *log, const struct notice *notice)
+{
+    if (notice->class == NOTICE_REQUEST)
+        return true;
+    char name[NAME_TEXT_SIZE];
+    return database_run(&log->database,
+                        "INSERT INTO %s (time, kind, agent, name, score, uid, until, text)"
+                        " VALUES (%lld, %Q, nullif(%Q, ''), %Q, nullif(%d, -1), nullif(%lld, -1),"
+                        " nullif(%lld, 0), nullif(%Q, ''))",
+                        schema_table_name(notice->class == NOTICE_ALERT ? LOG_ALERTS : LOG_ACTIONS),
+                        notice->time, notice->kind, notice->agent,
+                        name_or_null(&notice->name, name), notice->score, notice->uid,
+                        notice->until, notice->text);
+}
+
+bool log_insert_count(struct log *log, const struct log_entry *count)
+{
+    return database_run(&log->database,
+                        "INSERT INTO unlogged (time, until, agent, reason, count)"
+                        " VALUES (%lld, %lld, %Q, %Q, %lld)",
+                        count->time, count->until, count->agent, count->kind, count->count);
+}

@@ -1,0 +1,37 @@
+/*
+ * Writing to the log database. Every insertion goes between log_begin and log_end. The reason for
+ * a failure is in `database.error`.
+ */
+#pragma once
+
+#include "schema.h"
+
+enum {
+    LOG_INSERT_ROWS = 32
+};
+
+struct log {
+    struct database database;
+    const struct folder *folder;
+    sqlite3_stmt *insert_one;
+    sqlite3_stmt *insert_many;
+    bool has_words;
+    uint64_t applied_limit; /* what retention has fitted this connection to */
+};
+
+void log_init(struct log *log, const struct folder *folder);
+void log_free(struct log *log);
+
+/* Makes sure that the log is open, on a new file if the old one is damaged or gone. */
+bool log_open(struct log *log);
+
+/* Opens the log if need be, and waits at most `patience` for its write lock. */
+bool log_begin(struct log *log, int64_t patience);
+/* Like database_end. A log that proved damaged is set aside. */
+bool log_end(struct log *log, bool good);
+
+/* Fastest with LOG_INSERT_ROWS at a time. */
+bool log_insert_rows(struct log *log, const struct log_row *rows, size_t count);
+bool log_insert_payments(struct log *log, const struct journal *journal);
+bool log_insert_notice(struct log *log, const struct notice *notice);
+bool log_insert_count(struct log *log, const struct log_entry *count);

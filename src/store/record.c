@@ -1,0 +1,127 @@
+#include "record.h"
+
+/* Text is stored with its terminator, so that a row can point at it where it lies. */
+static void write_text(struct writer *out, const char *text, size_t size)
+{
+    size_t length = text != NULL ? strnlen(text, size - 1) : 0;
+    write_u16(out, (uint16_t)length);
+    write_bytes(out, text, length);
+    write_u8(out, 0);
+}
+
+static const char *read_text(struct reader *in)
+{
+    size_t length = read_u16(in);
+    const uint8_t *text = read_bytes(in, length);
+    if (read_u8(in) != 0)
+        in->failed = true;
+    return length > 0 ? (const char *)text : NULL;
+}
+
+static void write_question(struct writer *out, const struct query_event *event)
+{
+    const struct score *score = &event->score;
+    write_bytes(out, event->asked->wire, event->asked->length);
+    write_u16(out, event->type);
+    write_u8(out, score->base_offset);
+    write_u8(out, (uint8_t)score->value);
+    write_u16(out, (uint16_t)(score->entropy * 1000 + 0.5));
+    write_u8(out, (uint8_t)score->length);
+    write_u32(out, score->rate);
+    write_u32(out, score->unique_subdomains);
+}
+
+void record_encode(struct writer *out, int64_t id, const struct query_event *event)
+{
+    write_u64(out, (uint64_t)id);
+    write_u64(out, (uint64_t)event->time);
+    write_u8(out, (uint8_t)event->transport);
+    write_u8(out, (uint8_t)event->verdict);
+    write_u16(out, (uint16_t)(event->rcode + 1));
+    write_u32(out, event->bits);
+    write_u32(out, event->location.asn);
+    write_bytes(out, event->location.country, 2);
+    write_u8(out, event->client.length);
+    write_bytes(out, event->client.bytes, event->client.length);
+    write_text(out, event->agent, AGENT_NAME_SIZE);
+    write_text(out, event->rule, RULE_TEXT_SIZE);
+    write_text(out, event->answers, EVENT_ANSWERS_SIZE);
+    if (event->asked != NULL)
+        write_question(out, event);
+}
+
+static void read_location(struct reader *in, struct record_text *text, struct log_row *row)
+{
+    uint32_t asn = read_u32(in);
+    row->asn = asn != 0 ? (int64_t)asn : LOG_ABSENT;
+    text->country[0] = (char)read_u8(in);
+    text->country[1] = (char)read_u8(in);
+    row->country = text->country[0] != '\0' ? text->country : NULL;
+}
+
+/* Formatting an address is dear, and the last one is usually the same. */
+static const char *read_client(struct reader *in, struct record_text *text)
+{
+    size_t length = read_u8(in);
+    const uint8_t *bytes = read_bytes(in, length);
+    if (bytes == NULL || (length != 4 && length != 16))
+        return NULL;
+    struct address address = address_from_bytes(bytes, length);
+    if (!address_equal(&address, &text->address)) {
+        text->address = address;
+        address_format(&address, text->client);
+    }
+    return text->client;
+}
+
+/* Every dot in a name's text ends a label, since a dot inside one is escaped. */
+static const char *find_base(const char *text, const struct name *name, size_t offset)
+{
+    const uint8_t *label = name->wire;
+    for (; label < name->wire + offset && text != NULL; label = name_parent(label)) {
+        const char *dot = label[0] != 0 ? strchr(text, '.') : NULL;
+        text = dot != NULL ? dot + 1 : NULL;
+    }
+    return text;
+}
+
+static void read_question(struct reader *in, struct record_text *text, struct log_row *row)
+{
+    struct name asked;
+    if (!name_read(&asked, in))
+        return;
+    struct name name = asked;
+    name_lower(&name);
+    row->name = name_format(name.wire, text->name);
+    bool same = memcmp(name.wire, asked.wire, name.length) == 0;
+    row->asked = same ? row->name : name_format(asked.wire, text->asked);
+    row->type = read_u16(in);
+    row->base = find_base(row->name, &name, read_u8(in));
+    row->score = read_u8(in);
+    row->entropy = read_u16(in);
+    row->length = read_u8(in);
+    row->rate = read_u32(in);
+    row->unique_subdomains = read_u32(in);
+}
+
+bool record_decode(struct reader *in, struct record_text *text, struct log_row *row)
+{
+    *row = (struct log_row){0};
+    row->type = row->score = row->entropy = LOG_ABSENT;
+    row->length = row->rate = row->unique_subdomains = LOG_ABSENT;
+    row->id = (int64_t)read_u64(in);
+    row->time = (int64_t)read_u64(in);
+    row->transport = read_u8(in);
+    row->verdict = read_u8(in);
+    row->rcode = read_u16(in) - 1;
+    row->bits = read_u32(in);
+    read_location(in, text, row);
+    row->client = read_client(in, text);
+    const char *agent = read_text(in);
+    row->agent = agent != NULL ? agent : "";
+    row->rule = read_text(in);
+    row->answers = read_text(in);
+    if (reader_left(in) > 0)
+        read_question(in, text, row);
+    return !in->failed;
+}

@@ -1,0 +1,199 @@
+#include "retention.h"
+
+#include "dnsmoat/base/units.h"
+
+#define LEAST_LIMIT MIB
+/* A wall clock that jumps ahead would expire the whole log, so it must stay there this long. */
+#define CLOCK_PROBATION HOUR
+#define CLOCK_TOLERANCE MINUTE
+
+enum {
+    PARTS = 32,          /* the limit is shared out in these */
+    DATABASE_PARTS = 26, /* for all tables; the rest is for the write-ahead file and for slack */
+    JOURNAL_PARTS = 4,
+    QUERIES = LOG_TABLE_COUNT,
+};
+
+/* What one round of pruning is to do. */
+struct plan {
+    bool too_big[LOG_TABLE_COUNT + 1];
+    bool too_old[LOG_TABLE_COUNT + 1];
+    int64_t cutoff;
+    int64_t spare_pages;
+    bool any;
+};
+
+static int64_t limit_of(const struct retention *retention)
+{
+    return (int64_t)SMALLER(LARGER(retention->limits.log_limit, LEAST_LIMIT), INT64_MAX / 2);
+}
+
+static int64_t part_of(const struct retention *retention)
+{
+    return limit_of(retention) / PARTS;
+}
+
+uint64_t retention_batch_size(const struct retention *retention)
+{
+    return SMALLER((uint64_t)part_of(retention) / 2, MIB);
+}
+
+static const char *table_name(size_t table)
+{
+    return table == QUERIES ? QUERY_TABLE : schema_table_name((enum log_table)table);
+}
+
+static bool fit_connection(const struct retention *retention, struct log *log)
+{
+    int64_t checkpoint = SMALLER(part_of(retention), (int64_t)(4 * MIB));
+    if (log->applied_limit != (uint64_t)limit_of(retention) &&
+        !database_run(&log->database,
+                      "PRAGMA wal_autocheckpoint = %lld; PRAGMA journal_size_limit = %lld",
+                      checkpoint / DATABASE_PAGE_SIZE, 2 * checkpoint))
+        return false;
+    log->applied_limit = (uint64_t)limit_of(retention);
+    return true;
+}
+
+bool retention_has_room(struct retention *retention, struct log *log, int64_t patience)
+{
+    struct database *database = &log->database;
+    if (!log_open(log) || !fit_connection(retention, log))
+        return false;
+    int64_t journal = file_size(database->path, "-wal");
+    if (journal <= JOURNAL_PARTS * part_of(retention) ||
+        journal + file_size(database->path, "") <= (PARTS - 2) * part_of(retention))
+        return true;
+    database_set_patience(database, patience);
+    int code =
+        sqlite3_wal_checkpoint_v2(database->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    if (code != SQLITE_BUSY)
+        return database_check(database, code);
+    database->trouble = TROUBLE_PASSING;
+    return error_set(&database->error,
+                     "%s is at log-limit, and another program's open transaction keeps it there",
+                     database->path);
+}
+
+static int64_t believed_time(struct retention *retention, struct moment now)
+{
+    int64_t offset = now.wall - now.steady;
+    if (retention->clock_offset == 0 || offset <= retention->clock_offset + CLOCK_TOLERANCE ||
+        now.steady - retention->agreed_at >= CLOCK_PROBATION) {
+        retention->clock_offset = offset;
+        retention->agreed_at = now.steady;
+    }
+    return now.steady + retention->clock_offset;
+}
+
+/* Rows are in the order of time but for a clock that was wrong, so the first sane one tells. */
+static bool plan_age(struct retention *retention, struct database *database, size_t table,
+                     struct moment now, struct plan *plan)
+{
+    int64_t *from = &retention->dated_from[table];
+    int64_t first = 0;
+    int64_t old = 0;
+    if (!database_number(database, &first,
+                         "SELECT id FROM %s WHERE id >= %lld AND time <= %lld ORDER BY id LIMIT 1",
+                         table_name(table), *from, now.wall + CLOCK_TOLERANCE))
+        return false;
+    if (first == 0)
+        return database_number(database, from, "SELECT max(id) FROM %s", table_name(table));
+    *from = first;
+    bool good = database_number(database, &old, "SELECT time < %lld FROM %s WHERE id = %lld",
+                                plan->cutoff, table_name(table), first);
+    plan->too_old[table] = old != 0;
+    return good;
+}
+
+static bool plan_size(const struct retention *retention, struct database *database,
+                      struct plan *plan)
+{
+    int64_t pages = 0;
+    int64_t free_pages = 0;
+    bool good = database_number(database, &pages, "PRAGMA page_count") &&
+                database_number(database, &free_pages, "PRAGMA freelist_count");
+    bool others_too_big = false;
+    for (size_t table = 0; good && table < LOG_TABLE_COUNT; table++) {
+        int64_t bytes = 0;
+        good = database_number(database, &bytes, "SELECT bytes FROM usage WHERE name = %Q",
+                               table_name(table));
+        plan->too_big[table] = bytes > part_of(retention);
+        others_too_big |= bytes > 2 * part_of(retention);
+    }
+    int64_t most = DATABASE_PARTS * part_of(retention) / DATABASE_PAGE_SIZE;
+    /* After the limit is lowered, the queries must not pay for what the others have yet to give. */
+    plan->too_big[QUERIES] = pages - free_pages > most && !others_too_big;
+    /* Free pages are about to be filled again, unless there are very many. */
+    if (pages > most + most / DATABASE_PARTS || free_pages > LARGER(pages / 4, 16))
+        plan->spare_pages = free_pages;
+    return good;
+}
+
+static bool make_plan(struct retention *retention, struct database *database, struct moment now,
+                      struct plan *plan)
+{
+    if (now.steady >= retention->rescan_at) {
+        memset(retention->dated_from, 0, sizeof(retention->dated_from));
+        retention->rescan_at = now.steady + HOUR;
+    }
+    plan->cutoff = believed_time(retention, now) - retention->limits.log_keep;
+    bool good = plan_size(retention, database, plan);
+    plan->any = plan->spare_pages > 0;
+    for (size_t table = 0; good && table <= QUERIES; table++) {
+        good = plan_age(retention, database, table, now, plan);
+        plan->any |= plan->too_big[table] || plan->too_old[table];
+    }
+    return good;
+}
+
+static bool prune_table(const struct retention *retention, struct database *database, size_t table,
+                        const struct plan *plan)
+{
+    const char *name = table_name(table);
+    /* A step is small beside what the table may hold, even if its rows are large. */
+    int64_t rows = SMALLER(part_of(retention) / (table == QUERIES ? 256 : 4096), 16384);
+    if (plan->too_big[table])
+        return database_run(database, "DELETE FROM %s WHERE id < (SELECT min(id) FROM %s) + %lld",
+                            name, name, rows);
+    int64_t from = retention->dated_from[table];
+    return !plan->too_old[table] ||
+           database_run(database, "DELETE FROM %s WHERE id >= %lld AND id < %lld AND time < %lld",
+                        name, from, from + rows, plan->cutoff);
+}
+
+static bool carry_out(const struct retention *retention, struct database *database,
+                      const struct plan *plan, bool *progress)
+{
+    int before = sqlite3_total_changes(database->handle);
+    int64_t pages =
+        SMALLER(plan->spare_pages, SMALLER(part_of(retention) / DATABASE_PAGE_SIZE, 256));
+    int64_t free_before = 0;
+    int64_t free_after = 0;
+    bool good = pages == 0 || (database_number(database, &free_before, "PRAGMA freelist_count") &&
+                               database_run(database, "PRAGMA incremental_vacuum(%lld)", pages) &&
+                               database_number(database, &free_after, "PRAGMA freelist_count"));
+    for (size_t table = 0; good && table <= QUERIES; table++)
+        good = prune_table(retention, database, table, plan);
+    *progress = free_after < free_before || sqlite3_total_changes(database->handle) != before;
+    return good;
+}
+
+bool retention_prune(struct retention *retention, struct log *log, struct moment now,
+                     int64_t patience, bool *more)
+{
+    struct database *database = &log->database;
+    struct plan plan = {0};
+    *more = false;
+    if (!retention_has_room(retention, log, patience) ||
+        !make_plan(retention, database, now, &plan))
+        return log_end(log, false);
+    if (!plan.any)
+        return true;
+    if (!log_end(log, log_begin(log, patience) && carry_out(retention, database, &plan, more)))
+        return false;
+    /* The main file shrinks only at a checkpoint. */
+    if (plan.spare_pages > 0)
+        sqlite3_wal_checkpoint(database->handle, NULL);
+    return true;
+}

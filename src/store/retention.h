@@ -1,0 +1,32 @@
+/*
+ * Keeps the log and its write-ahead file together under the size limit, and rows under the age
+ * limit. Each table beside the queries has a share of its own; the queries get the rest.
+ */
+#pragma once
+
+#include "dnsmoat/base/clock.h"
+#include "dnsmoat/store/store.h"
+#include "log.h"
+
+/* Zeroed but for the limits, it is ready. */
+struct retention {
+    struct store_limits limits;
+    int64_t clock_offset; /* wall minus steady, as far as it is believed; 0 before the first look */
+    int64_t agreed_at;    /* steady: when the wall clock last agreed with that */
+    int64_t rescan_at;    /* steady */
+    /* For each table, the queries last: rows below this id are dated in the future. */
+    int64_t dated_from[LOG_TABLE_COUNT + 1];
+};
+
+/* How many bytes of the ring one transaction may take. */
+uint64_t retention_batch_size(const struct retention *retention);
+
+/*
+ * Fails while another program's open transaction has made the write-ahead file outgrow the limit.
+ * Not within a transaction.
+ */
+bool retention_has_room(struct retention *retention, struct log *log, int64_t patience);
+
+/* Deletes a bounded amount, in a transaction of its own; `*more` tells that it is not finished. */
+bool retention_prune(struct retention *retention, struct log *log, struct moment now,
+                     int64_t patience, bool *more);

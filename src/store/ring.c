@@ -1,0 +1,141 @@
+#include "ring.h"
+
+#include <endian.h>
+
+enum {
+    SIZE_BYTES = 2,
+    HASH_BYTES = 8,
+};
+
+uint64_t word_get(const ring_word *word)
+{
+    return le64toh(atomic_load(word));
+}
+
+void word_set(ring_word *word, uint64_t value)
+{
+    atomic_store(word, htole64(value));
+}
+
+static uint64_t frame_hash(const struct ring *ring, uint64_t position, const uint8_t *frame,
+                           size_t size)
+{
+    struct hash_key key = {{ring->key.words[0] ^ position, ring->key.words[1]}};
+    return hash_bytes(&key, frame, size);
+}
+
+static void copy_in(struct ring *ring, uint64_t position, const uint8_t *bytes, size_t size)
+{
+    size_t offset = position % RING_CAPACITY;
+    size_t before_end = SMALLER(size, RING_CAPACITY - offset);
+    memcpy(ring->file->frames + offset, bytes, before_end);
+    memcpy(ring->file->frames, bytes + before_end, size - before_end);
+}
+
+static void copy_out(const struct ring *ring, uint64_t position, uint8_t *bytes, size_t size)
+{
+    size_t offset = position % RING_CAPACITY;
+    size_t before_end = SMALLER(size, RING_CAPACITY - offset);
+    memcpy(bytes, ring->file->frames + offset, before_end);
+    memcpy(bytes + before_end, ring->file->frames, size - before_end);
+}
+
+uint64_t ring_used(const struct ring *ring)
+{
+    uint64_t tail = word_get(&ring->file->tail);
+    return word_get(&ring->file->head) - tail;
+}
+
+bool ring_push(struct ring *ring, int64_t least_id, const struct query_event *event)
+{
+    struct ring_file *file = ring->file;
+    uint64_t head = word_get(&file->head);
+    uint64_t next_id = word_get(&file->next_id);
+    int64_t id = LARGER((int64_t)next_id, least_id);
+
+    uint8_t frame[RING_FRAME_LIMIT];
+    struct writer out = writer_over(frame, sizeof(frame));
+    write_u16(&out, 0);
+    record_encode(&out, id, event);
+    struct writer size = writer_over(frame, SIZE_BYTES);
+    write_u16(&size, (uint16_t)(out.position + HASH_BYTES));
+    write_u64(&out, frame_hash(ring, head, frame, out.position));
+    if (ring_used(ring) + out.position > RING_CAPACITY)
+        return false;
+
+    copy_in(ring, head, frame, out.position);
+    word_set(&file->next_id, (uint64_t)id + 1);
+    word_set(&file->head, head + out.position);
+    return true;
+}
+
+struct ring_cursor ring_begin(const struct ring *ring)
+{
+    uint64_t tail = word_get(&ring->file->tail);
+    return (struct ring_cursor){.position = tail, .end = word_get(&ring->file->head)};
+}
+
+/* The size of the frame at the cursor, which is copied out; 0 if there is none. */
+static size_t take_frame(const struct ring *ring, const struct ring_cursor *cursor, uint8_t *frame)
+{
+    copy_out(ring, cursor->position, frame, SIZE_BYTES);
+    struct reader in = reader_over(frame, RING_FRAME_LIMIT);
+    size_t size = read_u16(&in);
+    if (size <= SIZE_BYTES + HASH_BYTES || size > RING_FRAME_LIMIT ||
+        size > cursor->end - cursor->position)
+        return 0;
+    copy_out(ring, cursor->position, frame, size);
+    read_bytes(&in, size - SIZE_BYTES - HASH_BYTES);
+    return read_u64(&in) == frame_hash(ring, cursor->position, frame, size - HASH_BYTES) ? size : 0;
+}
+
+bool ring_next(const struct ring *ring, struct ring_cursor *cursor,
+               struct ring_row_storage *storage, struct log_row *row)
+{
+    for (; cursor->position < cursor->end; cursor->position++, cursor->skipped++) {
+        size_t size = take_frame(ring, cursor, storage->frame);
+        if (size == 0)
+            continue;
+        struct reader in = reader_over(storage->frame + SIZE_BYTES, size - SIZE_BYTES - HASH_BYTES);
+        if (record_decode(&in, &storage->text, row)) {
+            cursor->position += size;
+            return true;
+        }
+    }
+    return false;
+}
+
+void ring_release(struct ring *ring, const struct ring_cursor *cursor)
+{
+    word_set(&ring->file->tail, cursor->position);
+}
+
+uint64_t ring_survey(const struct ring *ring, bool *damaged)
+{
+    struct ring_cursor cursor = ring_begin(ring);
+    struct ring_row_storage storage = {0};
+    struct log_row row;
+    uint64_t rows = 0;
+    while (ring_next(ring, &cursor, &storage, &row))
+        rows++;
+    *damaged = cursor.skipped > 0;
+    for (size_t i = 0; i < RING_BANK_COUNT; i++) {
+        const struct ring_bank *bank = &ring->file->banks[i];
+        for (size_t slot = 0; slot < ring_bank_used(bank); slot++) {
+            const struct ring_count *count = &bank->slots[slot];
+            *damaged |= word_get(&count->checksum) != ring_count_checksum(ring, count);
+        }
+    }
+    return rows;
+}
+
+size_t ring_bank_used(const struct ring_bank *bank)
+{
+    uint64_t used = word_get(&bank->used);
+    return SMALLER(used, RING_BANK_SLOTS);
+}
+
+uint64_t ring_count_checksum(const struct ring *ring, const struct ring_count *count)
+{
+    return hash_bytes(&ring->key, &count->key, sizeof(count->key));
+}

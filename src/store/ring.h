@@ -1,0 +1,117 @@
+/*
+ * The ring: a mapped file that holds queries from the moment they are decided until the database
+ * has them. One thread pushes and one takes. A position counts bytes since the file was made.
+ *
+ * A frame is a 16-bit size, a record, and a hash of both. The hash's key is the file's own, mixed
+ * with the frame's position, so neither an earlier lap nor bytes of a name can pass for a frame.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "dnsmoat/base/random.h"
+#include "dnsmoat/base/units.h"
+#include "folder.h"
+#include "record.h"
+
+#define RING_FILE "ring"
+#define RING_CAPACITY (4 * MIB)
+
+enum {
+    RING_FRAME_LIMIT = 2 + RECORD_SIZE_LIMIT + 8,
+    RING_BANK_COUNT = 2,
+    RING_BANK_SLOTS = 1024,
+};
+
+/* A little-endian number in the file, which a kill at any moment leaves whole. */
+typedef _Atomic uint64_t ring_word;
+
+uint64_t word_get(const ring_word *word);
+void word_set(ring_word *word, uint64_t value);
+
+struct ring_count_key {
+    char agent[AGENT_NAME_SIZE];
+    uint8_t reason;
+    uint8_t unused[7];
+};
+
+struct ring_count {
+    struct ring_count_key key;
+    ring_word checksum; /* of the key */
+    ring_word first;
+    ring_word last;
+    ring_word count;
+};
+
+/* Counts of queries that got no row; see tally.h. */
+struct ring_bank {
+    ring_word token;
+    ring_word used;
+    struct ring_count slots[RING_BANK_SLOTS];
+};
+
+/* Every version starts with the magic and the version. */
+struct ring_file {
+    char magic[8];
+    ring_word version;
+    ring_word key[2];
+    ring_word checksum; /* of the above */
+    _Alignas(64) ring_word head;
+    ring_word next_id;
+    _Alignas(64) ring_word tail;
+    ring_word active_bank;
+    _Alignas(4096) struct ring_bank banks[RING_BANK_COUNT];
+    _Alignas(4096) uint8_t frames[RING_CAPACITY];
+};
+
+struct ring {
+    struct ring_file *file;
+    struct hash_key key;
+};
+
+/* Creates the file, or sets a damaged one aside and carries over what can still be read. */
+bool ring_open(struct ring *ring, const struct folder *folder, struct error *error);
+
+enum ring_state {
+    RING_GOOD,
+    RING_MISSING,
+    RING_CUT,     /* shorter than it should be; what is there has been read */
+    RING_GARBLED, /* nothing can be read */
+    RING_REFUSED, /* of a newer format, or not ours to read; see the error */
+};
+
+/* A private copy of what waits in a ring, which may be in use. Empty if nothing can be read. */
+enum ring_state ring_copy(struct ring *ring, const char *path, struct error *error);
+void ring_close(struct ring *ring);
+
+/* Gives the row the next id, or `least_id` if that is higher. False if the ring is full. */
+bool ring_push(struct ring *ring, int64_t least_id, const struct query_event *event);
+
+/* The bytes that wait. */
+uint64_t ring_used(const struct ring *ring);
+
+struct ring_cursor {
+    uint64_t position;
+    uint64_t end;
+    uint64_t skipped; /* bytes that were no frame */
+};
+
+/* Start with it zeroed. */
+struct ring_row_storage {
+    struct record_text text;
+    uint8_t frame[RING_FRAME_LIMIT];
+};
+
+/* Over what waits now. */
+struct ring_cursor ring_begin(const struct ring *ring);
+/* The next whole row, whose text lies in `storage`. */
+bool ring_next(const struct ring *ring, struct ring_cursor *cursor,
+               struct ring_row_storage *storage, struct log_row *row);
+/* Frees everything before the cursor. */
+void ring_release(struct ring *ring, const struct ring_cursor *cursor);
+
+/* Reads a ring through. Returns the number of rows; `*damaged` tells of bytes that were none. */
+uint64_t ring_survey(const struct ring *ring, bool *damaged);
+
+size_t ring_bank_used(const struct ring_bank *bank);
+uint64_t ring_count_checksum(const struct ring *ring, const struct ring_count *count);

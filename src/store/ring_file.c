@@ -1,0 +1,208 @@
+/* The ring as a file: making, checking, copying and mapping it. */
+#include "ring.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define RING_MAGIC "dnsmoatR"
+/* No position or id gets this far, so a number past it is damage. */
+#define NUMBER_LIMIT (UINT64_C(1) << 60)
+
+enum {
+    RING_VERSION = 1
+};
+
+_Static_assert(sizeof(struct ring_count) == 104 && offsetof(struct ring_file, tail) == 128 &&
+                   offsetof(struct ring_file, frames) == 221184,
+               "the layout is a stored format");
+
+static uint64_t header_checksum(const struct ring_file *file)
+{
+    return hash_bytes(&(struct hash_key){{0}}, file, offsetof(struct ring_file, checksum));
+}
+
+static void load_key(struct ring *ring)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(ring->key.words); i++)
+        ring->key.words[i] = word_get(&ring->file->key[i]);
+}
+
+static void start_afresh(struct ring *ring)
+{
+    struct ring_file *file = ring->file;
+    memset(file, 0, offsetof(struct ring_file, banks));
+    memcpy(file->magic, RING_MAGIC, sizeof(file->magic));
+    word_set(&file->version, RING_VERSION);
+    random_fill(file->key, sizeof(file->key));
+    word_set(&file->checksum, header_checksum(file));
+    word_set(&file->next_id, 1);
+    load_key(ring);
+}
+
+/* What the file does not have stays zero, and fails its checksum. */
+static void read_part(struct ring *ring, int descriptor, void *part, size_t size)
+{
+    off_t offset = (char *)part - (char *)ring->file;
+    for (size_t done = 0; done < size;) {
+        ssize_t count = pread(descriptor, (char *)part + done, size - done, offset + (off_t)done);
+        if (count <= 0)
+            return;
+        done += (size_t)count;
+    }
+}
+
+static enum ring_state check_header(const struct ring_file *file)
+{
+    uint64_t version = word_get(&file->version);
+    uint64_t head = word_get(&file->head);
+    if (memcmp(file->magic, RING_MAGIC, sizeof(file->magic)) != 0)
+        return RING_GARBLED;
+    if (version > RING_VERSION && version <= UINT16_MAX)
+        return RING_REFUSED;
+    bool sound = word_get(&file->checksum) == header_checksum(file) && head < NUMBER_LIMIT &&
+                 word_get(&file->tail) <= head && head - word_get(&file->tail) <= RING_CAPACITY &&
+                 word_get(&file->next_id) < NUMBER_LIMIT;
+    return sound ? RING_GOOD : RING_GARBLED;
+}
+
+static void read_contents(struct ring *ring, int descriptor)
+{
+    struct ring_file *file = ring->file;
+    size_t offset = word_get(&file->tail) % RING_CAPACITY;
+    size_t used = ring_used(ring);
+    size_t before_end = SMALLER(used, RING_CAPACITY - offset);
+    read_part(ring, descriptor, file->frames + offset, before_end);
+    read_part(ring, descriptor, file->frames, used - before_end);
+    for (size_t i = 0; i < RING_BANK_COUNT; i++) {
+        struct ring_bank *bank = &file->banks[i];
+        read_part(ring, descriptor, bank, offsetof(struct ring_bank, slots));
+        read_part(ring, descriptor, bank->slots, ring_bank_used(bank) * sizeof(bank->slots[0]));
+    }
+}
+
+static enum ring_state read_ring(struct ring *ring, int descriptor)
+{
+    enum ring_state state = RING_GARBLED;
+    /* A daemon may move both ends between our reading the one and the other. */
+    for (int attempt = 0; attempt < 3 && state == RING_GARBLED; attempt++) {
+        read_part(ring, descriptor, ring->file, offsetof(struct ring_file, banks));
+        state = check_header(ring->file);
+    }
+    if (state != RING_GOOD)
+        return state;
+    load_key(ring);
+    read_contents(ring, descriptor);
+    struct stat status;
+    bool whole = fstat(descriptor, &status) == 0 && status.st_size >= (off_t)sizeof(*ring->file);
+    return whole ? RING_GOOD : RING_CUT;
+}
+
+enum ring_state ring_copy(struct ring *ring, const char *path, struct error *error)
+{
+    /* Mapped, so that only the pages that are filled take memory. */
+    ring->file =
+        mmap(NULL, sizeof(*ring->file), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (ring->file == MAP_FAILED) {
+        perror("dnsmoat: mmap");
+        abort();
+    }
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    enum ring_state state = errno == ENOENT ? RING_MISSING : RING_REFUSED;
+    if (descriptor < 0) {
+        error_set(error, "cannot open %s: %s", path, strerror(errno));
+    } else {
+        state = read_ring(ring, descriptor);
+        close(descriptor);
+        if (state == RING_REFUSED)
+            error_set(error, "%s was written by a newer dnsmoat (format %" PRIu64 ", not %d)", path,
+                      word_get(&ring->file->version), RING_VERSION);
+    }
+    if (state != RING_GOOD && state != RING_CUT)
+        start_afresh(ring);
+    return state;
+}
+
+void ring_close(struct ring *ring)
+{
+    if (ring->file != NULL)
+        munmap(ring->file, sizeof(*ring->file));
+    ring->file = NULL;
+}
+
+static bool write_draft(const struct ring *copy, const struct folder *folder, const char *draft,
+                        struct error *error)
+{
+    int descriptor = folder_create_file(folder, draft, error);
+    if (descriptor < 0)
+        return false;
+    /* A short write sets no errno. */
+    errno = ENOSPC;
+    bool written = write(descriptor, copy->file, sizeof(*copy->file)) == sizeof(*copy->file) &&
+                   fsync(descriptor) == 0;
+    if (!written) {
+        error_set(error, "cannot write %s: %s", draft, strerror(errno));
+        unlink(draft);
+    }
+    close(descriptor);
+    return written;
+}
+
+static bool replace_ring(const struct ring *copy, const struct folder *folder, const char *path,
+                         bool damaged, struct error *error)
+{
+    char *draft = memory_format("%s.new", path);
+    char *why = memory_format("%s is damaged, so the last queries may be missing", path);
+    bool replaced = write_draft(copy, folder, draft, error) &&
+                    (!damaged || file_set_aside(path, why, error)) &&
+                    folder_install(folder, draft, path, error);
+    free(why);
+    free(draft);
+    return replaced;
+}
+
+static bool make_sound(const struct folder *folder, const char *path, struct error *error)
+{
+    struct ring copy;
+    enum ring_state state = ring_copy(&copy, path, error);
+    bool damaged = false;
+    ring_survey(&copy, &damaged);
+    bool sound = state == RING_GOOD && !damaged;
+    if (!sound && state != RING_REFUSED)
+        sound = replace_ring(&copy, folder, path, state != RING_MISSING, error);
+    ring_close(&copy);
+    return sound;
+}
+
+/* With every block allocated, a full disk cannot turn a store to memory into SIGBUS. */
+static bool map_ring(struct ring *ring, const char *path, struct error *error)
+{
+    int descriptor = open(path, O_RDWR | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_set(error, "cannot open %s: %s", path, strerror(errno));
+    int code = posix_fallocate(descriptor, 0, sizeof(*ring->file));
+    void *file = MAP_FAILED;
+    if (code == 0) {
+        file = mmap(NULL, sizeof(*ring->file), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+        code = errno;
+    }
+    close(descriptor);
+    if (file == MAP_FAILED)
+        return error_set(error, "cannot map %s: %s", path, strerror(code));
+    ring->file = file;
+    load_key(ring);
+    return true;
+}
+
+bool ring_open(struct ring *ring, const struct folder *folder, struct error *error)
+{
+    char *path = memory_format("%s/" RING_FILE, folder->path);
+    bool opened = make_sound(folder, path, error) && map_ring(ring, path, error);
+    free(path);
+    return opened;
+}

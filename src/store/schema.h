@@ -1,0 +1,50 @@
+/* The log database's stored format. Its views are public, and its tables are not. */
+#pragma once
+
+#include "database.h"
+#include "dnsmoat/store/row.h"
+
+#define QUERY_TABLE "queries"
+
+/* In the order of the table. */
+enum query_column {
+    COLUMN_ID,
+    COLUMN_TIME,
+    COLUMN_AGENT,
+    COLUMN_CLIENT, /* "" when it is the same as the agent */
+    COLUMN_TRANSPORT,
+    COLUMN_NAME,
+    COLUMN_ASKED, /* NULL when it is the same as the name */
+    COLUMN_TYPE,
+    COLUMN_VERDICT,
+    COLUMN_RCODE,
+    COLUMN_RULE,
+    COLUMN_BASE, /* how many characters of the name come before it */
+    COLUMN_SCORE,
+    COLUMN_ENTROPY,
+    COLUMN_LENGTH,
+    COLUMN_RATE,
+    COLUMN_UNIQUE_SUBDOMAINS,
+    COLUMN_BITS,
+    COLUMN_ANSWERS,
+    COLUMN_ASN,
+    COLUMN_COUNTRY,
+    COLUMN_COUNT,
+};
+
+#define QUERY_COLUMNS                                                                              \
+    "id, time, agent, client, transport, name, asked, type, verdict, rcode, rule, base, score,"    \
+    "entropy, length, rate, unique_subdomains, bits, answers, asn, country"
+
+extern const struct database_format log_format;
+
+const char *schema_table_name(enum log_table table);
+
+/* The highest id that the table has ever held. */
+bool schema_last_id(struct database *database, const char *table, int64_t *id);
+/* The token of the counts that were last taken from a bank of the ring. */
+bool schema_bank_token(struct database *database, size_t bank, int64_t *token);
+bool schema_set_bank_token(struct database *database, size_t bank, int64_t token);
+
+/* Teaches the views the names of the numbers that this release knows. */
+bool schema_write_words(struct database *database);

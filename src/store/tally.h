@@ -1,0 +1,32 @@
+/*
+ * Counts of queries that got no row, kept in the ring's file. The loop adds to the active bank
+ * while the writer stores the other. The log remembers the random token of each bank that it took,
+ * so a bank that a crash left uncleared is not taken again.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "dnsmoat/base/table.h"
+#include "dnsmoat/store/store.h"
+#include "ring.h"
+
+struct tally {
+    pthread_mutex_t lock;
+    struct ring *ring;
+    struct table index; /* of the active bank's slots */
+};
+
+void tally_init(struct tally *tally, struct ring *ring);
+void tally_free(struct tally *tally);
+
+/* When the bank is full, agents that are not in it are counted together as "*". */
+void tally_add(struct tally *tally, const char *agent, enum unlogged_reason reason, int64_t wall);
+
+/* Finds a bank that is ready to be stored. It does not change until it is cleared. */
+bool tally_seal(struct tally *tally, size_t *bank);
+void tally_clear(struct tally *tally, size_t bank);
+
+int64_t tally_token(const struct ring *ring, size_t bank);
+/* Each sound count of a bank: start with `*slot` at 0. */
+bool tally_next(const struct ring *ring, size_t bank, size_t *slot, struct log_entry *entry);

@@ -1,0 +1,71 @@
+/* What the store's two threads share. store.c is the loop's side, and writer.c the other. */
+#pragma once
+
+#include "dnsmoat/base/list.h"
+#include "drain.h"
+#include "facts.h"
+#include "retention.h"
+
+#define RING_BEHIND (RING_CAPACITY * 3 / 4)
+#define RING_CAUGHT_UP (RING_CAPACITY / 2)
+
+enum {
+    NOTICE_QUEUE_LIMIT = 1024 /* of each class, so that alerts cannot crowd out actions */
+};
+
+struct commit {
+    struct list link;
+    struct journal journal;
+    int64_t queued_at; /* steady */
+    store_done_function *done;
+    void *context;
+    char *failure;
+};
+
+struct queued_notice {
+    struct list link;
+    struct notice notice;
+};
+
+struct store {
+    /* The loop's alone. */
+    pthread_t thread;
+    uint64_t rows_pushed;
+    uint64_t rows_lost;
+    bool dropping_notices;
+
+    /* The writer's alone, once it runs. */
+    struct log log;
+    struct retention retention;
+    struct list notices_in_hand;
+    int64_t rows_due; /* steady, like the next two; TIME_NEVER while no row waits */
+    int64_t chores_due;
+    int64_t retry_due;
+
+    struct folder folder;
+    struct ring ring;
+    struct tally tally;
+    struct drain drain;
+    store_wake_function *wake;
+    void *wake_context;
+    _Atomic uint64_t rouse_at; /* the bytes in the ring at which the writer wants to be woken */
+    _Atomic bool loop_waits;
+    _Atomic bool failing;
+
+    pthread_mutex_t facts_lock;
+    struct facts facts;
+
+    pthread_mutex_t lock; /* over the rest */
+    pthread_cond_t work;
+    struct store_limits limits;
+    struct list commits;
+    struct list finished;
+    struct list notices;
+    size_t notice_counts[NOTICE_REQUEST];
+    bool stopping;
+    struct error failure;
+};
+
+/* Writes everything that waits, as far as the log lets it. Only while the thread does not run. */
+void writer_flush(struct store *store);
+void *writer_run(void *argument);
