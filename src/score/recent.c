@@ -120,7 +120,7 @@ void bases_age(struct bases *bases)
     }
 }
 
-void tally_add(struct tally *tally, struct evidence evidence, uint32_t second)
+void tally_add_name(struct tally *tally, struct evidence evidence, uint32_t second)
 {
     struct evidence *current = &tally->periods[PERIOD_CURRENT];
     if (current->names == 0)

@@ -58,7 +58,7 @@ struct tally {
     uint32_t since[PERIOD_COUNT]; /* the second of each period's first name */
 };
 
-void tally_add(struct tally *tally, struct evidence evidence, uint32_t second);
+void tally_add_name(struct tally *tally, struct evidence evidence, uint32_t second);
 struct evidence tally_sum(const struct tally *tally);
 uint32_t tally_since(const struct tally *tally);
 void tally_age(struct tally *tally);

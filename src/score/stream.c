@@ -68,9 +68,9 @@ struct past stream_add(struct stream *stream, struct domains *domains, const str
     if (counts) {
         bool stays_local = choice->is_allowed && choice->wording.is_plain &&
                            tally_sum(domain).weight >= WILDCARD_SPREAD_LIMIT;
-        tally_add(domain, own, second);
+        tally_add_name(domain, own, second);
         if (!stays_local)
-            tally_add(&stream->overall, own, second);
+            tally_add_name(&stream->overall, own, second);
     }
     *tally = domain;
     return (struct past){sum_without(domain, own), sum_without(&stream->overall, own)};
