@@ -20,7 +20,7 @@ AC_DEFUN([NEED_LIBRARY], [PKG_CHECK_MODULES([$1], [$2],
 
 missing=
 NEED_LIBRARY([UV], [libuv >= 1.40], [libuv1-dev])
-NEED_LIBRARY([LDNS], [ldns >= 1.7], [libldns-dev])
+NEED_LIBRARY([LDNS], [ldns >= 1.8], [libldns-dev])
 NEED_LIBRARY([SQLITE], [sqlite3 >= 3.35], [libsqlite3-dev])
 NEED_LIBRARY([PSL], [libpsl >= 0.21], [libpsl-dev])
 NEED_LIBRARY([IDN2], [libidn2], [libidn2-dev])

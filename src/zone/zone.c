@@ -93,7 +93,8 @@ struct zone_answer zone_lookup(const struct zone *zone, const uint8_t *wire, uin
         const struct node *child = zone_node(zone, wire + offsets[below]);
         if (child == NULL)
             return answer_wildcard(zone, node, type);
-        if (child->has_ns)
+        /* RFC 4035 section 3.1.4.1: the DS set belongs to the parent's side of the cut. */
+        if (child->has_ns && (below > 0 || type != TYPE_DS))
             return answer_empty(ZONE_NOT_OURS);
         node = child;
     }

@@ -85,6 +85,8 @@ static void delegated_and_outside_names_are_not_ours(void **state)
     (void)state;
     assert_outcome("example", TYPE_NS, ZONE_RECORDS, 1);
     assert_outcome("child.example", TYPE_NS, ZONE_NOT_OURS, 0);
+    assert_outcome("child.example", TYPE_DS, ZONE_NODATA, 0);
+    assert_outcome("ns.child.example", TYPE_DS, ZONE_NOT_OURS, 0);
     assert_outcome("ns.child.example", TYPE_A, ZONE_NOT_OURS, 0);
     assert_outcome("a\\007example", TYPE_A, ZONE_NOT_OURS, 0);
     assert_outcome(".", TYPE_A, ZONE_NOT_OURS, 0);
