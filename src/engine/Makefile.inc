@@ -50,3 +50,4 @@ unit_tests += \
 	tests/unit/engine/test_agents \
 	tests/unit/engine/test_budget \
 	tests/unit/engine/test_mirror
+unit_tests += tests/unit/engine/test_alerts

@@ -1,5 +1,6 @@
 #include "alerts.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,36 +10,51 @@
 #define EPISODE_LONGEST (6 * HOUR)
 
 enum {
-    SIGNS_ALWAYS_TOLD = 256,
+    SIGNS_TOLD_IN_A_SECOND = 4096,
     SIGNS_BETWEEN_TELLINGS = 256,
 };
 
 static const struct {
     const char *name;
     int64_t quiet_time; /* a pause this long ends an episode */
+    const char *signs;  /* what they are called, where their number tells something */
 } kinds[ALERT_KIND_COUNT] = {
-    [ALERT_HIGH_SCORE] = {"high-score", 10 * MINUTE},
-    [ALERT_BUDGET_LOW] = {"budget-low", HOUR},
-    [ALERT_BUDGET_EMPTY] = {"budget-empty", HOUR},
-    [ALERT_BAD_ANSWER] = {"bad-answer", 10 * MINUTE},
-    [ALERT_BASELINE] = {"baseline", 10 * MINUTE},
-    [ALERT_UPSTREAM_DOWN] = {"upstream-down", 10 * MINUTE},
+    [ALERT_HIGH_SCORE] = {"high-score", 10 * MINUTE, "high-scoring names"},
+    [ALERT_BUDGET_LOW] = {"budget-low", HOUR, NULL},
+    [ALERT_BUDGET_EMPTY] = {"budget-empty", HOUR, NULL},
+    [ALERT_BAD_ANSWER] = {"bad-answer", 10 * MINUTE, "blocked queries"},
+    [ALERT_BASELINE] = {"baseline", 10 * MINUTE, NULL},
+    [ALERT_UPSTREAM_DOWN] = {"upstream-down", 10 * MINUTE, NULL},
 };
 
 struct episode {
     struct list link; /* among the engine's revisions, or alone */
+    enum alert_kind kind;
     int64_t began;
     int64_t last_sign;
     uint64_t signs;
+    uint64_t signs_this_second;
+    unsigned weight; /* of the evidence in `notice` */
     struct notice notice;
 };
+
+const char *alert_kind_name(size_t kind)
+{
+    return kind < ALERT_KIND_COUNT ? kinds[kind].name : NULL;
+}
 
 static void flush(struct engine *engine, struct episode *episode)
 {
     if (list_is_empty(&episode->link))
         return;
     list_remove(&episode->link);
-    engine_notify(engine, &episode->notice);
+    struct notice notice = episode->notice;
+    const char *signs = kinds[episode->kind].signs;
+    size_t length = strlen(notice.text);
+    if (signs != NULL && episode->signs > episode->weight)
+        snprintf(notice.text + length, sizeof(notice.text) - length, "; %" PRIu64 " %s in all",
+                 episode->signs, signs);
+    engine_notify(engine, &notice);
 }
 
 static void end_episode(struct engine *engine, struct episode **episode)
@@ -54,6 +70,7 @@ static struct episode *begin_episode(const struct engine *engine, struct sign si
 {
     struct episode *episode = memory_zeroed(1, sizeof(*episode));
     list_init(&episode->link);
+    episode->kind = sign.kind;
     episode->began = engine->now;
     notice_init(&episode->notice, NOTICE_ALERT, kinds[sign.kind].name, engine->wall, sign.agent,
                 sign.name);
@@ -69,10 +86,18 @@ bool alerts_count(struct engine *engine, struct episodes *episodes, struct sign 
     if (*current == NULL)
         *current = begin_episode(engine, sign);
     struct episode *episode = *current;
+    if (engine->now / SECOND != episode->last_sign / SECOND)
+        episode->signs_this_second = 0;
     episode->last_sign = engine->now;
     episode->signs++;
     episode->notice.score = LARGER(episode->notice.score, sign.score);
-    return episode->signs <= SIGNS_ALWAYS_TOLD || episode->signs % SIGNS_BETWEEN_TELLINGS == 0;
+    if (episode->notice.revised && list_is_empty(&episode->link))
+        list_append(&engine->revisions, &episode->link);
+    bool in_flood = ++episode->signs_this_second > SIGNS_TOLD_IN_A_SECOND;
+    if (sign.weight < episode->weight || (in_flood && episode->signs % SIGNS_BETWEEN_TELLINGS != 0))
+        return false;
+    episode->weight = sign.weight;
+    return true;
 }
 
 void alerts_tell(struct engine *engine, struct episodes *episodes, enum alert_kind kind,
@@ -86,9 +111,12 @@ void alerts_tell(struct engine *engine, struct episodes *episodes, enum alert_ki
     if (!episode->notice.revised) {
         engine_notify(engine, &episode->notice);
         episode->notice.revised = true;
-    } else if (list_is_empty(&episode->link)) {
-        list_append(&engine->revisions, &episode->link);
     }
+}
+
+bool alerts_is_told(const struct episodes *episodes, enum alert_kind kind)
+{
+    return episodes->of[kind] != NULL && episodes->of[kind]->notice.revised;
 }
 
 void alerts_flush_revisions(struct engine *engine)

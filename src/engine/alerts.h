@@ -27,17 +27,21 @@ struct sign {
     const char *agent;   /* "" for none */
     const uint8_t *name; /* or NULL */
     int score;           /* or NOBODY */
+    /* How many names its evidence speaks of. Evidence of fewer never replaces that of more. */
+    unsigned weight;
 };
 
 struct engine;
 
 /*
- * Counts one sign. If true, the caller follows with alerts_tell. A long episode asks for evidence
- * only now and then, which keeps a flood cheap.
+ * Counts one sign. If true, the caller follows with alerts_tell. Faster than the default rate
+ * limit allows, evidence is asked for only now and then, which keeps a flood cheap.
  */
 bool alerts_count(struct engine *engine, struct episodes *episodes, struct sign sign);
 void alerts_tell(struct engine *engine, struct episodes *episodes, enum alert_kind kind,
                  const char *format, ...) PRINTF_LIKE(4, 5);
+/* Whether the current episode has had its alert. */
+bool alerts_is_told(const struct episodes *episodes, enum alert_kind kind);
 
 void alerts_flush_revisions(struct engine *engine);
 void alerts_end_episodes(struct engine *engine, struct episodes *episodes);

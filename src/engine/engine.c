@@ -80,8 +80,14 @@ void engine_wake_by(struct engine *engine, int64_t time)
 
 void engine_notify(struct engine *engine, const struct notice *notice)
 {
-    if (!engine->stopped)
-        engine->actions.notify(engine->actions.context, notice);
+    if (engine->stopped)
+        return;
+    struct notice told = *notice;
+    /* A revision may come from an agent that is being forgotten. */
+    const struct agent *agent = told.revised ? NULL : agents_find(&engine->agents, told.agent);
+    if (agent != NULL)
+        told.client = agent->client;
+    engine->actions.notify(engine->actions.context, &told);
 }
 
 void engine_record_action(struct engine *engine, const char *kind, const char *agent,

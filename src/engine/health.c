@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "internal.h"
@@ -20,6 +21,34 @@ struct health {
     struct episodes episodes;
 };
 
+static void tell_news(struct engine *engine, const char *upstream, const char *news)
+{
+    struct notice notice;
+    notice_init(&notice, NOTICE_NEWS, "upstream", engine->wall, "", NULL);
+    snprintf(notice.text, sizeof(notice.text), "the upstream %s %s", upstream, news);
+    engine_notify(engine, &notice);
+}
+
+static void note_silence(struct engine *engine, struct health *health, const char *upstream)
+{
+    if (health->silences++ == 0)
+        health->silent_since = engine->now;
+    int64_t silent_for = engine->now - health->silent_since;
+    if (health->silences < DOWN_AFTER || silent_for < DOWN_TIME)
+        return;
+    struct sign sign = {ALERT_UPSTREAM_DOWN, "", NULL, NOBODY, 0};
+    bool wants_evidence = alerts_count(engine, &health->episodes, sign);
+    /* A relapse is folded into the earlier alert, so the last word would be that all is well. */
+    if (!health->down && alerts_is_told(&health->episodes, ALERT_UPSTREAM_DOWN))
+        tell_news(engine, upstream, "is silent again");
+    health->down = true;
+    if (wants_evidence)
+        alerts_tell(engine, &health->episodes, ALERT_UPSTREAM_DOWN,
+                    "the upstream %s left %" PRIu64 " queries in a row unanswered, over %" PRId64
+                    " s",
+                    upstream, health->silences, silent_for / SECOND);
+}
+
 void health_note(struct engine *engine, const char *upstream, bool answered, bool heard)
 {
     struct health *health = keyed_find_text(&engine->health, upstream);
@@ -27,22 +56,15 @@ void health_note(struct engine *engine, const char *upstream, bool answered, boo
         health = keyed_create_text(&engine->health, sizeof(*health), upstream);
     health->fetches++;
     health->failures += !answered;
-    if (heard) {
-        health->silences = 0;
-        health->down = false;
-        health->last_heard = engine->wall;
+    if (!heard) {
+        note_silence(engine, health, upstream);
         return;
     }
-    if (health->silences++ == 0)
-        health->silent_since = engine->now;
-    int64_t silent_for = engine->now - health->silent_since;
-    health->down = health->silences >= DOWN_AFTER && silent_for >= DOWN_TIME;
-    struct sign sign = {ALERT_UPSTREAM_DOWN, "", NULL, NOBODY};
-    if (health->down && alerts_count(engine, &health->episodes, sign))
-        alerts_tell(engine, &health->episodes, ALERT_UPSTREAM_DOWN,
-                    "the upstream %s left %" PRIu64 " queries in a row unanswered, over %" PRId64
-                    " s",
-                    upstream, health->silences, silent_for / SECOND);
+    if (health->down)
+        tell_news(engine, upstream, "answers again");
+    health->silences = 0;
+    health->down = false;
+    health->last_heard = engine->wall;
 }
 
 void health_forget(struct engine *engine, bool all)

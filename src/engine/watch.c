@@ -18,13 +18,15 @@ static struct episodes *episodes_of(struct engine *engine, struct agent *agent)
 
 static bool count_sign(struct engine *engine, const struct inquiry *inquiry, enum alert_kind kind)
 {
-    struct sign sign = {kind, inquiry->agent->name, inquiry->name.wire, (int)inquiry->score.value};
+    const struct score *score = &inquiry->score;
+    struct sign sign = {kind, inquiry->agent->name, inquiry->name.wire, (int)score->value,
+                        kind == ALERT_HIGH_SCORE ? score->unique_subdomains : 0};
     return alerts_count(engine, episodes_of(engine, inquiry->agent), sign);
 }
 
 static bool count_daemon_sign(struct engine *engine, enum alert_kind kind)
 {
-    return alerts_count(engine, &engine->episodes, (struct sign){kind, "", NULL, NOBODY});
+    return alerts_count(engine, &engine->episodes, (struct sign){kind, "", NULL, NOBODY, 0});
 }
 
 void watch_score(struct engine *engine, const struct inquiry *inquiry)
@@ -59,16 +61,20 @@ static void tell_spent(struct engine *engine, struct episodes *episodes, const c
                 spent * 100 / size, whose, size_format(size / 8, text));
 }
 
+static bool is_low(uint64_t spent, uint64_t size)
+{
+    return size > 0 && spent * 100 >= size * BUDGET_LOW_PERCENT;
+}
+
 void watch_payment(struct engine *engine, const struct inquiry *inquiry)
 {
     uint64_t size = inquiry->profile->budget_bits;
     uint64_t spent = leases_spent(engine, leases_find_account(engine, inquiry->agent->name), size);
-    if (spent * 100 >= size * BUDGET_LOW_PERCENT && count_sign(engine, inquiry, ALERT_BUDGET_LOW))
+    if (is_low(spent, size) && count_sign(engine, inquiry, ALERT_BUDGET_LOW))
         tell_spent(engine, episodes_of(engine, inquiry->agent), "the agent's", spent, size);
     size = engine->policy->total_budget_bits;
     spent = leases_spent(engine, &engine->leases.total, size);
-    if (size > 0 && spent * 100 >= size * BUDGET_LOW_PERCENT &&
-        count_daemon_sign(engine, ALERT_BUDGET_LOW))
+    if (is_low(spent, size) && count_daemon_sign(engine, ALERT_BUDGET_LOW))
         tell_spent(engine, &engine->episodes, "the daemon's", spent, size);
 }
 
@@ -137,9 +143,10 @@ static void watch_bad_answer(struct engine *engine, const struct inquiry *inquir
     char address[ADDRESS_TEXT_SIZE] = "";
     if (decision->bad_address.length > 0)
         address_format(&decision->bad_address, address);
+    /* The name goes last, since it alone can be too long for the evidence. */
     alerts_tell(engine, episodes_of(engine, inquiry->agent), ALERT_BAD_ANSWER,
-                "the answer for %s holds %s%s%s", name_format(decision->target, name),
-                decision->reason, address[0] != '\0' ? ": " : "", address);
+                "an answer holds %s%s%s, for %s", decision->reason, address[0] != '\0' ? ": " : "",
+                address, name_format(decision->target, name));
 }
 
 /* Forgets the strikes that are too old, and returns whether this one is new. */

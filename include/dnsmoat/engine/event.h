@@ -57,6 +57,7 @@ enum notice_class {
     NOTICE_ALERT,   /* stored with the alerts */
     NOTICE_ACTION,  /* stored in the audit trail */
     NOTICE_REQUEST, /* not stored: the query's row has it */
+    NOTICE_NEWS,    /* only said: a change within an alert's episode */
 };
 
 enum {
@@ -68,6 +69,7 @@ struct notice {
     const char *kind;            /* a literal: "high-score", "approve", "quarantine"... */
     int64_t time;                /* wall */
     char agent[AGENT_NAME_SIZE]; /* "" for none, "*" for all */
+    struct address client;       /* where the agent last asked from; length 0 if unknown */
     struct name name;            /* length 0 for none */
     int score;                   /* or NOBODY */
     int64_t uid;                 /* who acted, or NOBODY when the daemon did */
@@ -76,6 +78,9 @@ struct notice {
     /* An alert told before, with the same kind, time and agent, now has this score and text. */
     bool revised;
 };
+
+/* The kinds of alert that the engine raises; NULL past the last. */
+const char *alert_kind_name(size_t kind);
 
 /* With no score, actor, end or text. `name` may be NULL. */
 void notice_init(struct notice *notice, enum notice_class class, const char *kind, int64_t wall,
