@@ -1,10 +1,12 @@
 #include "dnsmoat/base/report.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -106,4 +108,17 @@ void say(enum severity severity, const char *format, ...)
     va_end(values);
     fputs(buffer_text(&line), stderr);
     buffer_free(&line);
+}
+
+bool say_has_room(void)
+{
+    const int backlog_limit = 32 * 1024; /* half of a pipe */
+    struct pollfd output = {STDERR_FILENO, POLLOUT, 0};
+    struct stat status;
+    if (poll(&output, 1, 0) == 0 || fstat(STDERR_FILENO, &status) != 0)
+        return false;
+    int backlog = 0;
+    if (ioctl(STDERR_FILENO, S_ISFIFO(status.st_mode) ? FIONREAD : TIOCOUTQ, &backlog) != 0)
+        return true;
+    return backlog < backlog_limit;
 }

@@ -69,7 +69,7 @@ static void record_outcome(struct hook *hook, const struct error *failure)
     pthread_mutex_unlock(&hook->lock);
 
     int64_t now = clock_now().steady;
-    if (now < hook->quiet_until || (!failed && dropped == 0)) {
+    if (now < hook->quiet_until || (!failed && dropped == 0) || !say_has_room()) {
         hook->unsaid += failed;
         return;
     }

@@ -60,3 +60,9 @@ enum severity {
 
 /* One line on standard error, from any thread; with a priority prefix when that is the journal. */
 void say(enum severity severity, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/*
+ * False while standard error is not being read, well before a write would block. A message that an
+ * agent can cause asks first, which also leaves room for those that it cannot.
+ */
+bool say_has_room(void);
