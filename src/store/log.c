@@ -178,10 +178,21 @@ bool log_insert_payments(struct log *log, const struct journal *journal)
     return good;
 }
 
+static bool revise_alert(struct log *log, const struct notice *notice)
+{
+    return database_run(&log->database,
+                        "UPDATE alerts"
+                        " SET score = nullif(%d, -1), text = nullif(%Q, '')"
+                        " WHERE time = %lld AND kind = %Q AND agent IS nullif(%Q, '')",
+                        notice->score, notice->text, notice->time, notice->kind, notice->agent);
+}
+
 bool log_insert_notice(struct log *log, const struct notice *notice)
 {
     if (notice->class == NOTICE_REQUEST)
         return true;
+    if (notice->revised)
+        return revise_alert(log, notice);
     char name[NAME_TEXT_SIZE];
     return database_run(&log->database,
                         "INSERT INTO %s (time, kind, agent, name, score, uid, until, text)"

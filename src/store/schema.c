@@ -56,6 +56,11 @@ static const char *const log_schema[] = {
 
     "CREATE TABLE alerts " NOTICE_COLUMNS
     WEIGHED("alerts", NOTICE_TEXTS)
+    /* An alert's evidence is revised while its episode lasts. */
+    "CREATE INDEX alerts_by_time ON alerts (time);"
+    "CREATE TRIGGER alerts_revise AFTER UPDATE ON alerts BEGIN UPDATE usage SET bytes = bytes"
+    " + (" WEIGHT("new", NOTICE_TEXTS) ") - (" WEIGHT("old", NOTICE_TEXTS) ")"
+    " WHERE name = 'alerts'; END;"
     "CREATE VIEW alert_log AS SELECT id, time / 1e6 AS time, kind, agent, name, score,"
     " text AS evidence FROM alerts;",
 

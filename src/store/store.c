@@ -165,18 +165,21 @@ bool store_is_behind(struct store *store)
 
 void store_notice(struct store *store, const struct notice *notice)
 {
-    if (notice->class == NOTICE_REQUEST)
+    if (notice->class != NOTICE_ALERT && notice->class != NOTICE_ACTION)
         return;
     pthread_mutex_lock(&store->lock);
-    bool fits = store->notice_counts[notice->class] < NOTICE_QUEUE_LIMIT;
+    size_t *count = &store->notice_counts[notice_queue(notice)];
+    bool fits = *count < (notice->revised ? REVISION_QUEUE_LIMIT : NOTICE_QUEUE_LIMIT);
     if (fits) {
         struct queued_notice *queued = memory_zeroed(1, sizeof(*queued));
         queued->notice = *notice;
         list_append(&store->notices, &queued->link);
-        store->notice_counts[notice->class]++;
+        ++*count;
     }
     rouse_and_unlock(store);
-    if (!fits && !store->dropping_notices)
+    if (notice->revised)
+        return;
+    if (!fits && !store->dropping_notices && say_has_room())
         say(SAY_WARNING, "%d alerts or actions wait for the log; more are not stored",
             NOTICE_QUEUE_LIMIT);
     store->dropping_notices = !fits;

@@ -38,7 +38,7 @@ static void forget_notices(struct store *store)
     pthread_mutex_lock(&store->lock);
     LIST_EACH (link, &store->notices_in_hand) {
         struct queued_notice *queued = CONTAINER_OF(link, struct queued_notice, link);
-        store->notice_counts[queued->notice.class]--;
+        store->notice_counts[notice_queue(&queued->notice)]--;
         free(queued);
     }
     list_init(&store->notices_in_hand);

@@ -13,6 +13,17 @@ enum {
     NOTICE_QUEUE_LIMIT = 1024 /* of each class, so that alerts cannot crowd out actions */
 };
 
+/* Revisions have a count and a limit of their own, or they would crowd out new alerts. */
+enum {
+    REVISION_QUEUE = NOTICE_ACTION + 1,
+    REVISION_QUEUE_LIMIT = 8192,
+};
+
+static inline size_t notice_queue(const struct notice *notice)
+{
+    return notice->revised ? (size_t)REVISION_QUEUE : (size_t)notice->class;
+}
+
 struct commit {
     struct list link;
     struct journal journal;
@@ -61,7 +72,7 @@ struct store {
     struct list commits;
     struct list finished;
     struct list notices;
-    size_t notice_counts[NOTICE_REQUEST];
+    size_t notice_counts[REVISION_QUEUE + 1];
     bool stopping;
     struct error failure;
 };

@@ -54,7 +54,10 @@ void store_count_unlogged(struct store *store, const char *agent, enum unlogged_
  */
 bool store_is_behind(struct store *store);
 
-/* Queues an alert or an action for its table. It is kept, within a limit, while writes fail. */
+/*
+ * Queues an alert or an action for its table, or an alert's revision for its row. It is kept,
+ * within a limit, while writes fail.
+ */
 void store_notice(struct store *store, const struct notice *notice);
 
 /*
