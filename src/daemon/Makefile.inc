@@ -10,3 +10,13 @@ libserver_a_SOURCES += \
 	src/daemon/reload.h \
 	src/daemon/wiring.c \
 	src/daemon/wiring.h
+libserver_a_SOURCES += \
+	src/daemon/exposition.c \
+	src/daemon/exposition.h \
+	src/daemon/hook_event.c \
+	src/daemon/hook_event.h \
+	src/daemon/log_loss.c \
+	src/daemon/log_loss.h \
+	src/daemon/messages.c \
+	src/daemon/messages.h
+unit_tests += tests/unit/daemon/test_events

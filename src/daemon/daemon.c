@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "privileges.h"
 #include "wiring.h"
@@ -17,6 +18,7 @@ enum {
 struct bound {
     struct listener_sockets *listeners;
     size_t count;
+    int metrics; /* or -1 */
 };
 
 struct store_limits daemon_store_limits(const struct policy *policy)
@@ -50,6 +52,27 @@ static bool bind_sockets(const struct policy *policy, struct bound *bound, struc
             return report_error(report, listener->place, "%s", error.text);
     }
     return true;
+}
+
+static bool bind_metrics(const struct policy *policy, struct bound *bound, struct report *report)
+{
+    if (policy->metrics.port == 0)
+        return true;
+    struct error error;
+    bound->metrics = metrics_socket_open(&policy->metrics, &error);
+    return bound->metrics >= 0 ||
+           report_error(report, (struct place){policy_file(policy), 0}, "metrics: %s", error.text);
+}
+
+static bool start_monitoring(struct daemon *daemon, struct bound *bound, struct error *error)
+{
+    events_start(daemon);
+    if (bound->metrics < 0)
+        return true;
+    daemon->exposition.server =
+        metrics_create(daemon->loop, bound->metrics, exposition_handler(daemon), error);
+    bound->metrics = -1;
+    return daemon->exposition.server != NULL;
 }
 
 static void wake_loop(void *context)
@@ -114,13 +137,13 @@ static int start(struct daemon *daemon, struct bound *bound, struct report *repo
     daemon->geo = reload_load_geo(policy, report);
     if (daemon->geo == NULL)
         return EXIT_USAGE;
-    if (!bind_sockets(policy, bound, report))
+    if (!bind_sockets(policy, bound, report) || !bind_metrics(policy, bound, report))
         return EXIT_BROKEN;
     if (!privileges_drop(policy, report))
         return EXIT_USAGE;
     struct error error;
     bool facts_lost = false;
-    if (!open_state(daemon, &facts_lost, &error)) {
+    if (!open_state(daemon, &facts_lost, &error) || !start_monitoring(daemon, bound, &error)) {
         say(SAY_ERROR, "%s", error.text);
         return EXIT_BROKEN;
     }
@@ -145,6 +168,7 @@ static void stop(struct daemon *daemon)
     struct journal last = {0};
     daemon->stopping = true;
     engine_stop(daemon->engine, &last, clock_now());
+    events_stop(daemon);
     store_commit(daemon->store, &last, on_last_commit, NULL);
     say(SAY_INFO, "stopping");
 }
@@ -153,10 +177,12 @@ static void release(struct daemon *daemon)
 {
     if (daemon->loop != NULL) {
         server_free(daemon->server);
+        metrics_free(daemon->exposition.server);
         fetcher_free(daemon->fetcher);
         timer_free(daemon->engine_timer);
         store_close(daemon->store);
         daemon->store = NULL;
+        events_free(&daemon->events);
         wakeup_free(daemon->store_wakeup);
         loop_free(daemon->loop);
     }
@@ -169,7 +195,7 @@ static void release(struct daemon *daemon)
 int daemon_serve(struct policy *policy, const struct policy_sources *sources)
 {
     struct daemon daemon = {.policy = policy, .sources = sources};
-    struct bound bound = {0};
+    struct bound bound = {.metrics = -1};
     struct report report = {0};
     reload_init(&daemon.reload);
     int status = start(&daemon, &bound, &report);
@@ -178,6 +204,8 @@ int daemon_serve(struct policy *policy, const struct policy_sources *sources)
     for (size_t i = 0; i < bound.count; i++)
         listener_sockets_close(&bound.listeners[i]);
     free(bound.listeners);
+    if (bound.metrics >= 0)
+        close(bound.metrics);
     if (status == EXIT_DONE) {
         loop_run(daemon.loop);
         stop(&daemon);

@@ -9,6 +9,7 @@
 #include "dnsmoat/store/store.h"
 
 #include "events.h"
+#include "exposition.h"
 #include "reload.h"
 
 struct daemon {
@@ -26,6 +27,7 @@ struct daemon {
     struct wakeup *store_wakeup;
 
     struct events events;
+    struct exposition exposition;
     struct reload reload;
     int64_t started; /* wall */
     bool paused;     /* until the log's writer has caught up */

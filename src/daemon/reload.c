@@ -85,6 +85,7 @@ static void swap_in(struct daemon *daemon)
     engine_relocate(daemon->engine, locate, geo);
     engine_set_policy(daemon->engine, policy, clock_now());
     store_set_limits(daemon->store, daemon_store_limits(policy));
+    events_follow_policy(daemon);
 }
 
 static void answer_caller(struct daemon *daemon, struct caller *caller)
@@ -119,6 +120,7 @@ static void finish(void *context)
         report_error(report, (struct place){policy_file(reload->policy), 0},
                      "a change to '%s' takes a restart; undo it to reload the rest", fixed);
     }
+    reload->failed = report->error_count > 0;
     if (report->error_count == 0)
         swap_in(daemon);
     report_print(report);

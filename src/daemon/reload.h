@@ -15,6 +15,7 @@ struct reload {
     struct policy *policy;
     struct geo *geo;
     struct report report;
+    bool failed; /* the last one that finished */
 };
 
 struct daemon;

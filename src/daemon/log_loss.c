@@ -1,0 +1,51 @@
+#include "log_loss.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#define QUIET_TIME (10 * MINUTE)
+
+static void describe(const struct log_loss *loss, char text[NOTE_SIZE])
+{
+    uint64_t lost = loss->rows_lost - loss->lost_before;
+    if (lost == 0)
+        snprintf(text, NOTE_SIZE, "the log cannot be written, though no query has been lost: %s",
+                 loss->cause);
+    else
+        snprintf(text, NOTE_SIZE, "%" PRIu64 " queries were answered without a row in the log%s%s",
+                 lost, loss->cause[0] != '\0' ? ": " : "", loss->cause);
+}
+
+static void begin_episode(struct log_loss *loss, int64_t wall)
+{
+    notice_init(&loss->notice, NOTICE_ALERT, LOG_LOSS_KIND, wall, "", NULL);
+    loss->lost_before = loss->rows_lost;
+    loss->cause[0] = '\0';
+}
+
+const struct notice *log_loss_check(struct log_loss *loss, const struct store_status *status,
+                                    struct moment now)
+{
+    /* Another program's short transaction is no cause for alarm. */
+    bool stuck = status->failing && loss->was_failing;
+    bool is_new = loss->notice.kind == NULL || now.steady - loss->last_sign > QUIET_TIME;
+    /* The last revision is told again, since a long failure leaves the store no room for it. */
+    bool mended = !is_new && loss->was_failing && !status->failing;
+    loss->was_failing = status->failing;
+    if (!stuck && !mended && status->rows_lost == loss->rows_lost)
+        return NULL;
+    if (is_new)
+        begin_episode(loss, now.wall);
+    loss->notice.revised = !is_new;
+    loss->last_sign = now.steady;
+    loss->rows_lost = status->rows_lost;
+    if (status->failing)
+        text_copy(loss->cause, sizeof(loss->cause), status->failure);
+    char text[NOTE_SIZE];
+    describe(loss, text);
+    if (!mended && strcmp(text, loss->notice.text) == 0)
+        return NULL;
+    text_copy(loss->notice.text, sizeof(loss->notice.text), text);
+    return &loss->notice;
+}
