@@ -5,6 +5,7 @@ daemon     one `dnsmoat serve`, with ways to ask it and to read its log
 client     DNS messages and sockets
 upstream   a scriptable server that records what reaches it, and a real nsd
 namespace  network and mount namespaces
+monitoring stored alerts, events for a hook, and metrics
 ports      ports that no other test has
 waiting    waiting for a condition
 """
