@@ -1,0 +1,20 @@
+bin_PROGRAMS += dnsmoat-log
+dnsmoat_log_LDADD = $(CORE_LIBS)
+dnsmoat_log_SOURCES = \
+	src/forensics/alerts.c \
+	src/forensics/audit.c \
+	src/forensics/commands.h \
+	src/forensics/fields.c \
+	src/forensics/fields.h \
+	src/forensics/filter.c \
+	src/forensics/filter.h \
+	src/forensics/input.c \
+	src/forensics/input.h \
+	src/forensics/listing.c \
+	src/forensics/listing.h \
+	src/forensics/main.c \
+	src/forensics/search.c \
+	src/forensics/summary.c \
+	src/forensics/tail.c \
+	src/forensics/readers/own_log.c \
+	src/forensics/readers/source.h

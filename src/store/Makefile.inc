@@ -1,4 +1,5 @@
 libcore_a_SOURCES += \
+	include/dnsmoat/store/reader.h \
 	include/dnsmoat/store/row.h \
 	include/dnsmoat/store/store.h \
 	src/store/database.c \
@@ -12,6 +13,9 @@ libcore_a_SOURCES += \
 	src/store/log.c \
 	src/store/log.h \
 	src/store/offline.c \
+	src/store/page.c \
+	src/store/page.h \
+	src/store/reader.c \
 	src/store/record.c \
 	src/store/record.h \
 	src/store/retention.c \

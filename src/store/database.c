@@ -32,6 +32,8 @@ bool database_check(struct database *database, int code)
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return true;
     database->trouble = trouble_of(code);
+    if (code == SQLITE_NOTADB)
+        return error_set(&database->error, "%s is not %s", database->path, database->format->title);
     int cause = sqlite3_system_errno(database->handle);
     if ((code == SQLITE_CANTOPEN || code == SQLITE_IOERR) && cause != 0)
         return error_set(&database->error, "%s: %s (%s)", database->path, sqlite3_errstr(code),

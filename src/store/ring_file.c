@@ -92,6 +92,8 @@ static enum ring_state read_ring(struct ring *ring, int descriptor)
     /* A daemon may move both ends between our reading the one and the other. */
     for (int attempt = 0; attempt < 3 && state == RING_GARBLED; attempt++) {
         read_part(ring, descriptor, ring->file, offsetof(struct ring_file, banks));
+        /* Again, so that no row before the head has a higher id than this admits. */
+        read_part(ring, descriptor, &ring->file->next_id, sizeof(ring->file->next_id));
         state = check_header(ring->file);
     }
     if (state != RING_GOOD)

@@ -1,0 +1,29 @@
+/*
+ * Reads a log that is live, stopped, crashed, copied or read-only, and changes no file. It sees
+ * the log as it was when opened or last refreshed, with what waits in the ring, each row once. It
+ * holds no lock between calls, so a slow caller does not hold up the daemon.
+ */
+#pragma once
+
+#include "dnsmoat/store/row.h"
+
+struct log_reader;
+
+/* `path` is a state folder or a database. A database named log.db is read with its ring. */
+struct log_reader *log_reader_open(const char *path, struct error *error);
+void log_reader_close(struct log_reader *reader);
+
+/* Takes in what has been logged since. Reading goes on where it was. */
+bool log_reader_refresh(struct log_reader *reader);
+
+/* In the order of ids, and valid until the next call. NULL at the end and after a failure. */
+const struct log_row *log_reader_next(struct log_reader *reader);
+const struct log_entry *log_reader_next_entry(struct log_reader *reader, enum log_table table);
+
+/* Why reading stopped early, or NULL. */
+const char *log_reader_failure(const struct log_reader *reader);
+
+/* No row has a higher id. */
+int64_t log_reader_last_id(const struct log_reader *reader);
+/* The next row will be the first with an id above `id`. */
+void log_reader_seek(struct log_reader *reader, int64_t id);

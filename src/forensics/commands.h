@@ -1,0 +1,14 @@
+/* The subcommands of dnsmoat-log, each in the file of its name. */
+#pragma once
+
+#include "dnsmoat/base/command.h"
+
+#define SOURCE_HELP                                                                                \
+    "A SOURCE is a state folder or a log database, whether or not a daemon is using it.\n"         \
+    "With none, the state folder is read."
+
+extern const struct command summary_command;
+extern const struct command search_command;
+extern const struct command tail_command;
+extern const struct command alerts_command;
+extern const struct command audit_command;

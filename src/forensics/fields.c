@@ -1,0 +1,105 @@
+#include "fields.h"
+
+#include <stdio.h>
+
+#include "dnsmoat/base/clock.h"
+
+#define OF_ROW(member, kind)                                                                       \
+    {                                                                                              \
+#member, kind, offsetof(struct log_row, member)                                            \
+    }
+#define OF_ENTRY(name, member, kind)                                                               \
+    {                                                                                              \
+        name, kind, offsetof(struct log_entry, member)                                             \
+    }
+
+const struct field query_fields[] = {
+    OF_ROW(id, FIELD_INTEGER),
+    OF_ROW(time, FIELD_TIME),
+    OF_ROW(agent, FIELD_TEXT),
+    OF_ROW(client, FIELD_TEXT),
+    OF_ROW(transport, FIELD_TRANSPORT),
+    OF_ROW(name, FIELD_TEXT),
+    OF_ROW(asked, FIELD_TEXT),
+    OF_ROW(type, FIELD_TYPE),
+    OF_ROW(verdict, FIELD_VERDICT),
+    OF_ROW(rcode, FIELD_RCODE),
+    OF_ROW(rule, FIELD_TEXT),
+    OF_ROW(base, FIELD_TEXT),
+    OF_ROW(score, FIELD_INTEGER),
+    OF_ROW(entropy, FIELD_THOUSANDTHS),
+    OF_ROW(length, FIELD_INTEGER),
+    OF_ROW(rate, FIELD_INTEGER),
+    OF_ROW(unique_subdomains, FIELD_INTEGER),
+    OF_ROW(bits, FIELD_INTEGER),
+    OF_ROW(answers, FIELD_TEXT),
+    OF_ROW(asn, FIELD_INTEGER),
+    OF_ROW(country, FIELD_TEXT),
+    {0},
+};
+
+const struct field alert_fields[] = {
+    OF_ENTRY("id", id, FIELD_INTEGER),      OF_ENTRY("time", time, FIELD_TIME),
+    OF_ENTRY("kind", kind, FIELD_TEXT),     OF_ENTRY("agent", agent, FIELD_TEXT),
+    OF_ENTRY("name", name, FIELD_TEXT),     OF_ENTRY("score", score, FIELD_INTEGER),
+    OF_ENTRY("evidence", text, FIELD_TEXT), {0},
+};
+
+const struct field action_fields[] = {
+    OF_ENTRY("id", id, FIELD_INTEGER),    OF_ENTRY("time", time, FIELD_TIME),
+    OF_ENTRY("kind", kind, FIELD_TEXT),   OF_ENTRY("agent", agent, FIELD_TEXT),
+    OF_ENTRY("name", name, FIELD_TEXT),   OF_ENTRY("uid", uid, FIELD_INTEGER),
+    OF_ENTRY("until", until, FIELD_TIME), OF_ENTRY("forever", until, FIELD_IS_NEVER),
+    OF_ENTRY("reason", text, FIELD_TEXT), {0},
+};
+
+const char *field_word(enum field_kind kind, int64_t number, char text[MNEMONIC_SIZE])
+{
+    if (number < 0 || number > UINT16_MAX)
+        return NULL;
+    switch (kind) {
+    case FIELD_TRANSPORT:
+        return transport_name((enum transport)number);
+    case FIELD_TYPE:
+        return type_format((uint16_t)number, text);
+    case FIELD_VERDICT:
+        return verdict_name((enum verdict)number);
+    case FIELD_RCODE:
+        return rcode_format((int)number, text);
+    default:
+        return NULL;
+    }
+}
+
+static void put_number(struct json_writer *json, const struct field *field, int64_t number)
+{
+    char word[MNEMONIC_SIZE];
+    if (field->kind == FIELD_IS_NEVER)
+        json_put_bool(json, field->name, number == TIME_NEVER);
+    else if (number == LOG_ABSENT)
+        json_put_text(json, field->name, NULL);
+    else if (field->kind == FIELD_INTEGER)
+        json_put_integer(json, field->name, number);
+    else if (field->kind == FIELD_THOUSANDTHS)
+        json_put_real(json, field->name, (double)number / 1000, 3);
+    else if (field->kind == FIELD_TIME)
+        json_put_time(json, field->name, number);
+    else
+        json_put_text(json, field->name, field_word(field->kind, number, word));
+}
+
+void fields_print_json(const struct field *fields, const void *record, struct buffer *scratch)
+{
+    buffer_clear(scratch);
+    struct json_writer json = {.out = scratch};
+    json_open_object(&json, NULL);
+    for (const struct field *field = fields; field->name != NULL; field++) {
+        const void *member = (const char *)record + field->offset;
+        if (field->kind == FIELD_TEXT)
+            json_put_text(&json, field->name, *(const char *const *)member);
+        else
+            put_number(&json, field, *(const int64_t *)member);
+    }
+    json_close_object(&json);
+    fwrite(scratch->data, 1, scratch->length, stdout);
+}

@@ -1,0 +1,34 @@
+/* The public fields of each kind of record, as tables from which its JSON is made. */
+#pragma once
+
+#include "dnsmoat/base/json.h"
+#include "dnsmoat/store/row.h"
+
+enum field_kind {
+    FIELD_TEXT, /* a string; each of the rest is an int64_t */
+    FIELD_INTEGER,
+    FIELD_THOUSANDTHS,
+    FIELD_TIME,
+    FIELD_IS_NEVER,
+    FIELD_TRANSPORT,
+    FIELD_TYPE,
+    FIELD_VERDICT,
+    FIELD_RCODE,
+};
+
+/* A list of fields ends with a zeroed one. */
+struct field {
+    const char *name;
+    enum field_kind kind;
+    size_t offset;
+};
+
+extern const struct field query_fields[];  /* of a log_row */
+extern const struct field alert_fields[];  /* of a log_entry */
+extern const struct field action_fields[]; /* of a log_entry */
+
+/* The word for a transport, type, verdict or rcode; NULL if it is absent. */
+const char *field_word(enum field_kind kind, int64_t number, char text[MNEMONIC_SIZE]);
+
+/* One line on standard output. `scratch` is only kept to spare allocations. */
+void fields_print_json(const struct field *fields, const void *record, struct buffer *scratch);

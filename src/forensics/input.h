@@ -1,0 +1,25 @@
+/* What a command reads: all its sources, filtered, and merged in the order of time. */
+#pragma once
+
+#include "filter.h"
+
+extern const struct command_option input_options[];
+
+struct input;
+
+typedef int input_function(struct input *input, const struct arguments *arguments);
+
+/*
+ * Opens the operands, or else the state folder, and calls `use`. Returns its exit status, unless a
+ * source could not be opened or read to its end, which is said.
+ */
+int input_run(const struct arguments *arguments, input_function *use);
+
+/* Valid until the next call; NULL at the end. Read one table to its end before another. */
+const struct log_row *input_next_row(struct input *input);
+const struct log_entry *input_next_entry(struct input *input, enum log_table table);
+
+/* Before any row is read: leaves only the last `count`. False, and said, if a source cannot. */
+bool input_keep_last(struct input *input, uint64_t count);
+/* After the end: looks for more. False if a source has failed. */
+bool input_refresh(struct input *input);

@@ -1,0 +1,163 @@
+#include "listing.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "dnsmoat/base/clock.h"
+
+#define RED "\033[31m"
+#define GREEN "\033[32m"
+#define YELLOW "\033[33m"
+#define PLAIN "\033[0m"
+
+enum {
+    TIME_WIDTH = 24,
+    AGENT_WIDTH = 15, /* an IPv4 address; the column widens when a longer name comes */
+    TYPE_WIDTH = 6,
+    VERDICT_WIDTH = 11,
+    RCODE_WIDTH = 8,
+    SCORE_WIDTH = 5,
+    ENTRIES_PER_TABLE = 10000,
+};
+
+static const char *or_dash(const char *text)
+{
+    return text != NULL && text[0] != '\0' ? text : "-";
+}
+
+struct listing listing_start(const struct arguments *arguments)
+{
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return (struct listing){
+        .json = arguments_have(arguments, "json"),
+        .colour = isatty(STDOUT_FILENO) && (refusal == NULL || refusal[0] == '\0') &&
+                  (terminal == NULL || strcmp(terminal, "dumb") != 0),
+    };
+}
+
+void listing_free(struct listing *listing)
+{
+    buffer_free(&listing->line);
+}
+
+static const char *colour_of(int64_t verdict)
+{
+    switch (verdict) {
+    case VERDICT_LOCAL:
+    case VERDICT_ALLOWED:
+        return GREEN;
+    case VERDICT_HELD:
+    case VERDICT_OVER_BUDGET:
+    case VERDICT_QUARANTINED:
+    case VERDICT_BAD_ANSWER:
+        return RED;
+    case VERDICT_OBSERVED:
+        return NULL;
+    default:
+        return YELLOW;
+    }
+}
+
+/* A negative width aligns to the left, as in printf. */
+static void add_cell(struct listing *listing, const char *text, int width, const char *colour)
+{
+    bool coloured = listing->colour && colour != NULL;
+    buffer_format(&listing->line, "%s%*s%s  ", coloured ? colour : "", width, or_dash(text),
+                  coloured ? PLAIN : "");
+}
+
+static void add_agent(struct listing *listing, const char *agent)
+{
+    size_t start = listing->line.length;
+    buffer_add_printable(&listing->line, or_dash(agent));
+    size_t width = listing->line.length - start;
+    listing->agent_width = LARGER(listing->agent_width, SMALLER(width, AGENT_NAME_SIZE));
+    int padding = (int)(listing->agent_width - SMALLER(width, listing->agent_width));
+    buffer_format(&listing->line, "%*s  ", padding, "");
+}
+
+static void print_titles(struct listing *listing, const struct log_row *first)
+{
+    listing->agent_width = LARGER(AGENT_WIDTH, strnlen(first->agent, AGENT_NAME_SIZE));
+    printf("%-*s  %-*s  %-*s  %-*s  %-*s  %*s  NAME\n", TIME_WIDTH, "TIME",
+           (int)listing->agent_width, "AGENT", TYPE_WIDTH, "TYPE", VERDICT_WIDTH, "VERDICT",
+           RCODE_WIDTH, "RCODE", SCORE_WIDTH, "SCORE");
+}
+
+static void print_row(struct listing *listing, const struct log_row *row)
+{
+    char text[TIME_TEXT_SIZE];
+    if (listing->agent_width == 0)
+        print_titles(listing, row);
+    buffer_clear(&listing->line);
+    add_cell(listing, time_format(row->time, 3, text), -TIME_WIDTH, NULL);
+    add_agent(listing, row->agent);
+    add_cell(listing, field_word(FIELD_TYPE, row->type, text), -TYPE_WIDTH, NULL);
+    add_cell(listing, field_word(FIELD_VERDICT, row->verdict, text), -VERDICT_WIDTH,
+             colour_of(row->verdict));
+    add_cell(listing, field_word(FIELD_RCODE, row->rcode, text), -RCODE_WIDTH, NULL);
+    snprintf(text, sizeof(text), "%" PRId64, row->score);
+    add_cell(listing, row->score != LOG_ABSENT ? text : NULL, SCORE_WIDTH,
+             row->score >= SCORE_HIGH ? RED : NULL);
+    buffer_add_printable(&listing->line, or_dash(row->asked));
+    puts(listing->line.data);
+}
+
+bool listing_print_rows(struct listing *listing, struct input *input)
+{
+    const struct log_row *row = NULL;
+    while (!ferror(stdout) && (row = input_next_row(input)) != NULL) {
+        listing->count++;
+        if (listing->json)
+            fields_print_json(query_fields, row, &listing->line);
+        else
+            print_row(listing, row);
+    }
+    return fflush(stdout) == 0 && !ferror(stdout);
+}
+
+void listing_print_entries(const struct entry_view *view, struct input *input,
+                           const struct arguments *arguments)
+{
+    struct listing listing = listing_start(arguments);
+    struct columns columns = {.layout = view->layout, .count = view->column_count};
+    const struct log_entry *entry = NULL;
+    while (!ferror(stdout) && (entry = input_next_entry(input, view->table)) != NULL) {
+        listing.count++;
+        if (listing.json)
+            fields_print_json(view->fields, entry, &listing.line);
+        else
+            view->add_cells(&columns, entry);
+        if (columns.cell_count == ENTRIES_PER_TABLE * columns.count)
+            columns_print(&columns, stdout);
+    }
+    if (columns.cell_count > 0)
+        columns_print(&columns, stdout);
+    if (listing.count == 0 && !listing.json)
+        say(SAY_INFO, "%s", view->none);
+    listing_free(&listing);
+}
+
+void cell_text(struct columns *columns, const char *text)
+{
+    columns_add(columns, "%s", or_dash(text));
+}
+
+void cell_number(struct columns *columns, int64_t number)
+{
+    if (number == LOG_ABSENT)
+        cell_text(columns, NULL);
+    else
+        columns_add(columns, "%" PRId64, number);
+}
+
+void cell_time(struct columns *columns, int64_t wall)
+{
+    char text[TIME_TEXT_SIZE];
+    if (wall == TIME_NEVER)
+        cell_text(columns, "forever");
+    else
+        cell_text(columns, wall != LOG_ABSENT ? time_format(wall, 0, text) : NULL);
+}

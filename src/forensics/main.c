@@ -1,0 +1,16 @@
+#include "commands.h"
+
+static const struct command *const commands[] = {
+    &summary_command, &search_command, &tail_command, &alerts_command, &audit_command, NULL,
+};
+
+static const struct program program = {
+    .name = "dnsmoat-log",
+    .summary = "Reads what agents asked, and what became of it.",
+    .commands = commands,
+};
+
+int main(int count, char **words)
+{
+    return program_main(&program, count, words);
+}
