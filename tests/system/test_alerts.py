@@ -197,6 +197,13 @@ def test_honest_traffic_raises_no_alert(proxy, traffic):
     assert final_alerts(daemon) == []
 
 
+def test_expansions_of_a_search_list_that_was_not_declared_raise_no_alert(proxy):
+    daemon = proxy(*REGISTRIES)
+    for name, suffix, rdtype in itertools.product(REGISTRIES * 3, SEARCH, ["A", "AAAA"]):
+        assert daemon.resolve(f"{name}.{suffix}", rdtype) == "NXDOMAIN"
+    assert final_alerts(daemon) == []
+
+
 def flood(daemon, agents):
     for number in range(agents):
         daemon.resolve(secret(number), source=f"127.0.{1 + number // 250}.{1 + number % 250}")
@@ -212,8 +219,9 @@ def test_messages_are_rationed_under_a_flood_while_every_alert_is_stored(proxy):
     assert len(alerts(daemon)) == 400
 
 
-def test_queries_are_answered_while_nobody_reads_standard_error(proxy):
-    daemon = proxy(start=False)
+def test_queries_are_answered_while_nobody_reads_standard_error(proxy, new_folder):
+    hook = Hook(new_folder(), then="printf %2000s >&2")
+    daemon = proxy(hook.line, start=False)
     reading, writing = os.pipe()
     with subprocess.Popen([DNSMOAT, "serve", "-c", daemon.config], stderr=writing,
                           env=environment()) as process, open(reading, "rb") as output:
@@ -221,6 +229,7 @@ def test_queries_are_answered_while_nobody_reads_standard_error(proxy):
             assert any(b"ready" in line for line in output)
             os.write(writing, b"\n" * 60000)
             flood(daemon, 50)
+            wait_for(lambda: len(hook.events(event="alert")) == 50, "every event")
             process.send_signal(signal.SIGTERM)
             assert process.wait(PATIENCE) == 0
         finally:
