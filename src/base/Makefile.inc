@@ -37,3 +37,7 @@ unit_tests += \
 	tests/unit/base/test_lines \
 	tests/unit/base/test_table \
 	tests/unit/base/test_units
+
+libcore_a_SOURCES += \
+	include/dnsmoat/base/distance.h \
+	src/base/distance.c

@@ -23,3 +23,7 @@ unit_tests += \
 	tests/unit/dns/test_answer \
 	tests/unit/dns/test_name \
 	tests/unit/dns/test_protocol
+
+libcore_a_SOURCES += \
+	include/dnsmoat/dns/likeness.h \
+	src/dns/likeness.c

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "dnsmoat/base/address.h"
+#include "dnsmoat/base/distance.h"
 
 enum {
     GUESS_LENGTH_LIMIT = 64
@@ -99,35 +100,15 @@ char *word_value(char *word, const char *key)
     return strncasecmp(word, key, length) == 0 && word[length] == '=' ? word + length + 1 : NULL;
 }
 
-/* Insertions, deletions, changes and swaps of neighbours, whatever the case. */
-static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length)
-{
-    uint8_t cost[GUESS_LENGTH_LIMIT + 1][GUESS_LENGTH_LIMIT + 1] = {0};
-    for (size_t i = 0; i <= a_length; i++) {
-        for (size_t j = 0; j <= b_length; j++) {
-            if (i == 0 || j == 0) {
-                cost[i][j] = (uint8_t)(i + j);
-                continue;
-            }
-            int best = cost[i - 1][j - 1] + (strncasecmp(a + i - 1, b + j - 1, 1) != 0);
-            best = SMALLER(best, SMALLER(cost[i - 1][j], cost[i][j - 1]) + 1);
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
-                best = SMALLER(best, cost[i - 2][j - 2] + 1);
-            cost[i][j] = (uint8_t)best;
-        }
-    }
-    return cost[a_length][b_length];
-}
-
 void guess_offer(struct guess *guess, const char *candidate)
 {
     size_t typed_length = strcspn(guess->typed, "=");
     size_t length = strcspn(candidate, "=");
     if (LARGER(typed_length, length) > GUESS_LENGTH_LIMIT)
         return;
-    size_t distance = edit_distance(guess->typed, typed_length, candidate, length);
-    if (distance <= (length + 2) / 4 + (length < 2) &&
-        (guess->best == NULL || distance < guess->distance)) {
+    size_t most = (length + 2) / 4 + (length < 2);
+    size_t distance = edit_distance(guess->typed, typed_length, candidate, length, most);
+    if (distance <= most && (guess->best == NULL || distance < guess->distance)) {
         guess->best = candidate;
         guess->distance = distance;
     }
