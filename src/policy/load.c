@@ -1,6 +1,7 @@
 /* The steps of loading, and the checks that need every rule. */
 #include <stdlib.h>
 
+#include "dnsmoat/base/paths.h"
 #include "loader.h"
 
 struct census {
@@ -108,4 +109,41 @@ struct policy *policy_load(const struct policy_sources *sources, int64_t wall,
         return policy;
     policy_free(policy);
     return NULL;
+}
+
+/* With a `state` line that is broken, or no file, the default folder may be another daemon's. */
+static char *fall_back_on_default_state(const struct loader *loader, struct report *report)
+{
+    const struct report *found = loader->report;
+    if (found->error_count > 0 && (loader->state_named || loader->bytes_read == 0)) {
+        buffer_add(&report->errors, buffer_text(&found->errors));
+        report->error_count += found->error_count;
+        return NULL;
+    }
+    char *state = path_default_state();
+    if (state == NULL)
+        report_error(report, (struct place){0}, "this user has no home; give --state DIR");
+    else if (found->error_count > 0)
+        report_warning(report, (struct place){loader->index->file, 0},
+                       "no 'state' line is in what could be read; trying %s", state);
+    return state;
+}
+
+char *policy_find_state(const struct policy_sources *sources, struct report *report)
+{
+    if (sources->state != NULL)
+        return memory_text(sources->state);
+    struct report found = {0};
+    struct policy *policy = policy_create();
+    struct loader loader = {.policy = policy,
+                            .index = policy->index,
+                            .sources = sources,
+                            .report = &found,
+                            .state_only = true};
+    source_read_all(&loader);
+    char *state = policy->state != NULL ? memory_text(policy->state)
+                                        : fall_back_on_default_state(&loader, report);
+    report_free(&found);
+    policy_free(policy);
+    return state;
 }

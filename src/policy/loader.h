@@ -55,6 +55,8 @@ struct loader {
     size_t file_count;
     uint64_t bytes_read;
     size_t rule_count;
+    bool state_only; /* lines other than `state` and `include` are passed over */
+    bool state_named;
     bool stopped; /* a limit was passed, and reading on would only repeat the error */
 
     struct table options; /* each distinct set of an allow's options, once */

@@ -11,6 +11,20 @@
 
 static const char preset_ending[] = ".rules";
 
+static bool leads_to_state(struct loader *loader, struct words *words, char *line)
+{
+    struct error error;
+    if (strcasestr(line, "state") == NULL && strcasestr(line, "include") == NULL)
+        return false;
+    bool whole = words_split(words, line, &error);
+    if (words->count == 0)
+        return false;
+    if (strcasecmp(words->items[0], "state") != 0)
+        return whole && strcasecmp(words->items[0], "include") == 0;
+    loader->state_named = true;
+    return whole || loader_error(loader, "%s", error.text);
+}
+
 static void read_line(struct loader *loader, struct words *words, char *line)
 {
     struct error error;
@@ -19,6 +33,9 @@ static void read_line(struct loader *loader, struct words *words, char *line)
         loader->stopped = true;
         loader_error(loader, "the files together are larger than the limit of %d MiB",
                      (int)(TOTAL_BYTES_LIMIT / MIB));
+    } else if (loader->state_only) {
+        if (leads_to_state(loader, words, line))
+            directive_read(loader, words->items, words->count);
     } else if (!words_split(words, line, &error)) {
         loader_error(loader, "%s", error.text);
     } else if (words->count > 0) {

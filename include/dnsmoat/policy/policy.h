@@ -112,6 +112,13 @@ struct policy *policy_load(const struct policy_sources *sources, int64_t wall,
                            struct report *report);
 void policy_free(struct policy *policy);
 
+/*
+ * The state folder that policy_load would give, from the `state` and `include` lines alone, so that
+ * a daemon can be reached however large or broken the rest is. The caller frees it. NULL after
+ * reporting an error; a file that may have hidden a `state` line gives a warning.
+ */
+char *policy_find_state(const struct policy_sources *sources, struct report *report);
+
 /* The configuration file that was read, or NULL. */
 const char *policy_file(const struct policy *policy);
 
