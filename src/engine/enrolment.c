@@ -147,6 +147,8 @@ bool engine_add_agent(struct engine *engine, const char *name, const struct addr
         return false;
     struct buffer reason = {0};
     profile = profile != NULL ? profile : "";
+    if (actor.reason != NULL)
+        buffer_format(&reason, "%s:", actor.reason);
     remove_bindings_of(engine, name);
     for (size_t i = 0; i < count; i++) {
         const struct binding *repeated = find_binding(engine, &addresses[i]);
@@ -160,8 +162,6 @@ bool engine_add_agent(struct engine *engine, const char *name, const struct addr
     }
     if (profile[0] != '\0')
         buffer_format(&reason, " profile=%s", profile);
-    if (actor.reason != NULL)
-        buffer_format(&reason, ": %s", actor.reason);
     actor.reason = buffer_text(&reason);
     waiters_reconsider(engine);
     engine_record_action(engine, "agent-add", name, NULL, 0, actor);

@@ -34,26 +34,39 @@ static void *find_pair(const struct table *table, const char *agent, const uint8
 }
 
 static const struct grant *find_live(const struct engine *engine, const char *agent,
-                                     const uint8_t *name, bool approved)
+                                     const uint8_t *name)
 {
-    const char *const agents[] = {agent, EVERY_AGENT};
-    for (size_t i = 0; i < ARRAY_LENGTH(agents); i++) {
-        const struct grant *grant = find_pair(&engine->grants.table, agents[i], name);
-        if (grant != NULL && grant->approved == approved && engine->wall < grant->until)
-            return grant;
-    }
-    return NULL;
+    const struct grant *grant = find_pair(&engine->grants.table, agent, name);
+    return grant != NULL && engine->wall < grant->until ? grant : NULL;
+}
+
+static const struct grant *find_deciding(const struct engine *engine, const char *agent,
+                                         const uint8_t *name)
+{
+    const struct grant *own = find_live(engine, agent, name);
+    const struct grant *shared = find_live(engine, EVERY_AGENT, name);
+    if (own == NULL || shared == NULL)
+        return own != NULL ? own : shared;
+    return shared->approved && !own->approved && shared->since > own->since ? shared : own;
 }
 
 const struct grant *grants_approval(const struct engine *engine, const char *agent,
                                     const uint8_t *name)
 {
-    return find_live(engine, agent, name, true);
+    const struct grant *grant = find_deciding(engine, agent, name);
+    return grant != NULL && grant->approved ? grant : NULL;
 }
 
 bool grants_rejected(const struct engine *engine, const char *agent, const uint8_t *name)
 {
-    return find_live(engine, agent, name, false) != NULL;
+    const struct grant *grant = find_deciding(engine, agent, name);
+    return grant != NULL && !grant->approved;
+}
+
+bool grants_have_room(const struct engine *engine, const char *agent, const uint8_t *name)
+{
+    return engine->grants.table.count < GRANT_LIMIT ||
+           find_pair(&engine->grants.table, agent, name) != NULL;
 }
 
 bool grants_lie_below(const struct engine *engine, const char *agent, const uint8_t *name)

@@ -46,3 +46,6 @@ void grants_end_for(struct engine *engine, const char *agent);
 void grants_set(struct engine *engine, const char *agent, const uint8_t *name, struct grant terms);
 /* One agent's own, or with NULL everyone's. Returns how many there were. */
 size_t grants_end_name(struct engine *engine, const char *agent, const uint8_t *name);
+
+/* One that replaces another needs no room. */
+bool grants_have_room(const struct engine *engine, const char *agent, const uint8_t *name);

@@ -175,6 +175,8 @@ bool engine_offline_quarantine(const char *agent, bool release, struct actor act
 {
     char text[ADDRESS_TEXT_SIZE];
     struct address address;
+    if (!reason_check(actor.reason, error))
+        return false;
     if (address_parse(&address, agent))
         agent = address_format(&address, text);
     else if (strcmp(agent, EVERY_AGENT) != 0 && !agent_name_is_valid(agent))

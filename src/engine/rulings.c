@@ -1,5 +1,20 @@
 /* The checks on what a person asks to approve, reject or revoke. */
+#include "dnsmoat/base/units.h"
+
 #include "internal.h"
+
+bool reason_check(const char *reason, struct error *error)
+{
+    return reason == NULL || strlen(reason) <= REASON_LIMIT ||
+           error_set(error, "the reason is longer than the limit of %d bytes", REASON_LIMIT);
+}
+
+bool ruling_parse_duration(const char *text, int64_t *duration, struct error *error)
+{
+    *duration = TIME_NEVER;
+    return strcmp(text, "forever") == 0 || (duration_parse(text, duration) && *duration > 0) ||
+           error_set(error, "'%.100s' is not a time such as 90s, 10m, 8h, 30d or forever", text);
+}
 
 static bool refuse_by_rule(const struct rule *rule, const uint8_t *name, const char *problem,
                            struct error *error)
@@ -49,7 +64,7 @@ static bool rule_on(struct engine *engine, struct ruling ruling, bool approved, 
         return error_set(error, "the root is not a name that can be approved or rejected");
     if (!(approved ? check_approval : check_rejection)(engine, profile, name, error))
         return false;
-    if (engine->grants.table.count >= GRANT_LIMIT)
+    if (!grants_have_room(engine, agent, name))
         return error_set(error,
                          "there are %d approvals and rejections, which is the limit; "
                          "revoke some, or turn them into rules",

@@ -75,7 +75,12 @@ void storage_checkpoint(struct engine *engine)
 {
     const struct storage *storage = &engine->storage;
     if (storage->pending.fact_count == 0 && engine->now - storage->last_commit >= CHECKPOINT_TIME)
-        storage_add(engine, FACT_CLOCK, "", NULL)->since = engine->now;
+        engine_mark_change(engine);
+}
+
+void engine_mark_change(struct engine *engine)
+{
+    storage_add(engine, FACT_CLOCK, "", NULL)->since = engine->now;
 }
 
 uint64_t engine_changes_made(const struct engine *engine)

@@ -17,12 +17,16 @@ enum {
     GRANT_LIMIT = 16384, /* approvals and rejections together */
     REQUESTS_PER_AGENT = 64,
     ADDED_ADDRESS_LIMIT = 65536,
+    REASON_LIMIT = 400, /* bytes; leaves room in a stored note for what goes beside it */
 };
 
 struct actor {
     int64_t uid;
     const char *reason; /* or NULL */
 };
+
+/* Whether the reason, which may be NULL, can be stored whole. */
+bool reason_check(const char *reason, struct error *error);
 
 /* An approval or a rejection. */
 struct ruling {
@@ -32,6 +36,10 @@ struct ruling {
     bool admits_private; /* approvals only */
 };
 
+/* A time above zero, or "forever". */
+bool ruling_parse_duration(const char *text, int64_t *duration, struct error *error);
+
+/* Where one agent's ruling and everyone's disagree, the later one holds. */
 bool engine_approve(struct engine *engine, struct ruling ruling, struct actor actor,
                     struct error *error);
 /* The name raises no more requests and opens no lease. */
@@ -65,6 +73,8 @@ bool engine_remove_agent(struct engine *engine, const char *name, struct actor a
 bool engine_resolve_agent(const struct engine *engine, const char *given,
                           char agent[AGENT_NAME_SIZE], struct error *error);
 
+/* Counts as a change, so that a caller can wait for what it has handed to the store itself. */
+void engine_mark_change(struct engine *engine);
 /* Everything changed so far is on disk once engine_changes_stored reaches this number. */
 uint64_t engine_changes_made(const struct engine *engine);
 uint64_t engine_changes_stored(const struct engine *engine);
