@@ -9,3 +9,18 @@ dnsmoat_SOURCES = \
 	src/cli/explain.c \
 	src/cli/main.c \
 	src/cli/serve.c
+
+dnsmoat_SOURCES += \
+	src/cli/agent.c \
+	src/cli/client.c \
+	src/cli/client.h \
+	src/cli/grants.c \
+	src/cli/quarantine.c \
+	src/cli/reload.c \
+	src/cli/requests.c \
+	src/cli/review.c \
+	src/cli/rulings.c \
+	src/cli/rulings.h \
+	src/cli/status.c \
+	src/cli/terminal.c \
+	src/cli/terminal.h

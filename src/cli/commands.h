@@ -6,3 +6,16 @@
 extern const struct command check_command;
 extern const struct command explain_command;
 extern const struct command serve_command;
+
+/* Clients of the control socket. Those that undo each other share a file. */
+extern const struct command status_command;
+extern const struct command reload_command;
+extern const struct command requests_command;
+extern const struct command review_command;
+extern const struct command grants_command;
+extern const struct command approve_command;
+extern const struct command reject_command;
+extern const struct command revoke_command;
+extern const struct command quarantine_command;
+extern const struct command release_command;
+extern const struct command agent_command;

@@ -1,11 +1,24 @@
 #include "commands.h"
 
+/* clang-format off */
 static const struct command *const commands[] = {
     &serve_command,
     &check_command,
     &explain_command,
+    &status_command,
+    &reload_command,
+    &requests_command,
+    &review_command,
+    &grants_command,
+    &approve_command,
+    &reject_command,
+    &revoke_command,
+    &quarantine_command,
+    &release_command,
+    &agent_command,
     NULL,
 };
+/* clang-format on */
 
 int main(int count, char **words)
 {

@@ -20,3 +20,12 @@ libserver_a_SOURCES += \
 	src/daemon/messages.c \
 	src/daemon/messages.h
 unit_tests += tests/unit/daemon/test_events
+
+libserver_a_SOURCES += \
+	src/daemon/control.c \
+	src/daemon/control.h \
+	src/daemon/control_changes.c \
+	src/daemon/control_message.c \
+	src/daemon/control_message.h \
+	src/daemon/control_review.c \
+	src/daemon/control_views.c

@@ -139,11 +139,13 @@ static int start(struct daemon *daemon, struct bound *bound, struct report *repo
         return EXIT_USAGE;
     if (!bind_sockets(policy, bound, report) || !bind_metrics(policy, bound, report))
         return EXIT_BROKEN;
-    if (!privileges_drop(policy, report))
+    gid_t group = CONTROL_NO_GROUP;
+    if (!privileges_drop(policy, &group, report))
         return EXIT_USAGE;
     struct error error;
     bool facts_lost = false;
-    if (!open_state(daemon, &facts_lost, &error) || !start_monitoring(daemon, bound, &error)) {
+    if (!open_state(daemon, &facts_lost, &error) || !control_desk_open(daemon, group, &error) ||
+        !start_monitoring(daemon, bound, &error)) {
         say(SAY_ERROR, "%s", error.text);
         return EXIT_BROKEN;
     }
@@ -176,6 +178,7 @@ static void stop(struct daemon *daemon)
 static void release(struct daemon *daemon)
 {
     if (daemon->loop != NULL) {
+        control_desk_close(daemon);
         server_free(daemon->server);
         metrics_free(daemon->exposition.server);
         fetcher_free(daemon->fetcher);

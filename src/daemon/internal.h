@@ -8,6 +8,7 @@
 #include "dnsmoat/net/server.h"
 #include "dnsmoat/store/store.h"
 
+#include "control.h"
 #include "events.h"
 #include "exposition.h"
 #include "reload.h"
@@ -29,6 +30,7 @@ struct daemon {
     struct events events;
     struct exposition exposition;
     struct reload reload;
+    struct control_desk control;
     int64_t started; /* wall */
     bool paused;     /* until the log's writer has caught up */
     bool stopping;

@@ -38,17 +38,21 @@ static bool is_ours(const char *name)
     return false;
 }
 
-/* A slip such as `state /etc` must not give that folder away. */
-static bool may_give_away(DIR *folder)
+static bool holds_only_ours(DIR *folder)
 {
-    struct stat status;
-    if (fstat(dirfd(folder), &status) != 0 || status.st_uid != 0 || (status.st_mode & S_IWOTH) != 0)
-        return false;
     for (const struct dirent *entry = readdir(folder); entry != NULL; entry = readdir(folder)) {
         if (!is_dots(entry->d_name) && !is_ours(entry->d_name))
             return false;
     }
     return true;
+}
+
+/* A slip such as `state /etc` must not give that folder away. */
+static bool may_give_away(DIR *folder)
+{
+    struct stat status;
+    return fstat(dirfd(folder), &status) == 0 && status.st_uid == 0 &&
+           (status.st_mode & S_IWOTH) == 0 && holds_only_ours(folder);
 }
 
 /* What fails here shows, with its cause, when the store is opened. */
@@ -70,13 +74,54 @@ static void hand_over_state(const char *path, const struct passwd *user)
     closedir(folder);
 }
 
-bool privileges_drop(const struct policy *policy, struct report *report)
+/*
+ * Search permission only. The set-group-ID bit gives the socket its group, so that the daemon need
+ * not be a member. A public folder that has other uses is left as it is.
+ */
+static bool open_to_group(DIR *folder, gid_t group)
+{
+    struct stat status;
+    if (fstat(dirfd(folder), &status) != 0)
+        return false;
+    if ((status.st_mode & S_IXOTH) != 0 &&
+        ((status.st_mode & S_IWOTH) != 0 || !holds_only_ours(folder)))
+        return true;
+    mode_t mode = (status.st_mode & (S_IRWXU | S_IRWXO)) | S_IXGRP | S_ISGID;
+    if (status.st_gid == group && (status.st_mode & ALLPERMS) == mode)
+        return true;
+    return fchown(dirfd(folder), (uid_t)-1, group) == 0 && fchmod(dirfd(folder), mode) == 0;
+}
+
+static bool share_state(const struct policy *policy, gid_t *control_group, struct report *report)
+{
+    const struct setting *setting = &policy->control_group;
+    if (setting->text == NULL)
+        return true;
+    const struct group *group = getgrnam(setting->text);
+    if (group == NULL)
+        return report_error(report, setting->place,
+                            "there is no group '%s'; create it with 'addgroup --system %s'",
+                            setting->text, setting->text);
+    *control_group = group->gr_gid;
+    make_folders(policy->state);
+    DIR *folder = opendir(policy->state);
+    bool shared = folder != NULL && open_to_group(folder, *control_group);
+    if (!shared)
+        report_error(report, setting->place,
+                     "cannot open %s to the group '%s': %s; start as root or as a member",
+                     policy->state, setting->text, strerror(errno));
+    if (folder != NULL)
+        closedir(folder);
+    return shared;
+}
+
+bool privileges_drop(const struct policy *policy, gid_t *control_group, struct report *report)
 {
     const struct setting *setting = &policy->user;
     if (setting->text == NULL) {
         if (geteuid() == 0)
             say(SAY_WARNING, "running as root; add 'user NAME' to give root up after binding");
-        return true;
+        return share_state(policy, control_group, report);
     }
     const struct passwd *user = getpwnam(setting->text);
     if (user == NULL)
@@ -86,8 +131,10 @@ bool privileges_drop(const struct policy *policy, struct report *report)
     uid_t uid = user->pw_uid;
     gid_t gid = user->pw_gid;
     if (uid == geteuid())
-        return true;
+        return share_state(policy, control_group, report);
     hand_over_state(policy->state, user);
+    if (!share_state(policy, control_group, report))
+        return false;
     if (initgroups(setting->text, gid) != 0 || setresgid(gid, gid, gid) != 0 ||
         setresuid(uid, uid, uid) != 0)
         return report_error(report, setting->place,

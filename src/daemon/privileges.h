@@ -1,7 +1,12 @@
 /* Giving up root, after the sockets are bound and before any thread starts or packet is read. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "dnsmoat/policy/policy.h"
 
-/* Hands the state folder to the policy's `user`, if it has one, and becomes that user. */
-bool privileges_drop(const struct policy *policy, struct report *report);
+/*
+ * Hands the state folder to the policy's `user`, if it has one, and becomes that user. If there is
+ * a `control-group`, it may search the folder, and `control_group` is set.
+ */
+bool privileges_drop(const struct policy *policy, gid_t *control_group, struct report *report);

@@ -38,6 +38,7 @@ static void on_persisted(void *context, const char *failure)
         return;
     events_note_commit(daemon, failure);
     engine_persisted(daemon->engine, failure, clock_now());
+    control_desk_settle(daemon);
 }
 
 static void persist(void *context, struct journal *journal)

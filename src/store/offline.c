@@ -1,7 +1,12 @@
 /* Changing the state while no daemon runs. The ring is left for the next start. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "dnsmoat/base/clock.h"
 #include "facts.h"
 #include "log.h"
+#include "ring.h"
 
 #define LOG_PATIENCE SECOND
 
@@ -39,4 +44,16 @@ bool store_commit_offline(const char *folder, const struct journal *journal,
     facts_free(&facts);
     folder_release(&held);
     return done;
+}
+
+bool store_is_state_folder(const char *folder)
+{
+    static const char *const files[] = {"state.db", RING_FILE};
+    bool found = false;
+    for (size_t i = 0; i < ARRAY_LENGTH(files) && !found; i++) {
+        char *path = memory_format("%s/%s", folder, files[i]);
+        found = access(path, F_OK) == 0 || errno == EACCES;
+        free(path);
+    }
+    return found;
 }

@@ -87,3 +87,6 @@ void store_status(struct store *store, struct store_status *status);
  */
 bool store_commit_offline(const char *folder, const struct journal *journal,
                           const struct notice *notice, bool *busy, struct error *error);
+
+/* Whether a daemon has ever run with this folder. True too when that cannot be seen. */
+bool store_is_state_folder(const char *folder);

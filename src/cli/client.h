@@ -1,0 +1,73 @@
+/* Asking the running daemon, and the rows of its reply. */
+#pragma once
+
+#include <jansson.h>
+
+#include "configuration.h"
+#include "dnsmoat/base/columns.h"
+#include "dnsmoat/base/units.h"
+
+/* --reason TEXT. */
+extern const struct command_option reason_options[];
+
+/* What is left NULL or false is not sent. */
+struct order {
+    const char *operation;
+    const char *agent;
+    const char *name;
+    const char *duration;
+    const char *reason;
+    const char *profile;
+    const char *const *addresses; /* ends with NULL */
+    bool admits_private;
+    bool rejected;
+};
+
+struct client_row {
+    const char *line; /* as the daemon wrote it, without the line feed */
+    json_t *object;
+};
+
+struct client_reply {
+    enum exit_status status;
+    bool no_daemon;
+    struct buffer message; /* lines: the error, or with EXIT_DONE any warnings */
+    struct client_row *rows;
+    size_t count;
+    struct buffer text;
+};
+
+/* Loads no rule. The caller frees it; NULL after printing an error. */
+char *client_folder(const struct arguments *arguments);
+
+/* Prints nothing. Free the reply whatever its status. */
+void client_ask(const char *folder, const struct order *order, struct client_reply *reply);
+/* Prints the message, if there is one, and returns the status. */
+int client_tell(const struct client_reply *reply);
+void client_reply_free(struct client_reply *reply);
+
+/* By these fields in turn, up to a NULL; a field that starts with '-' sorts downward. */
+void client_sort(struct client_reply *reply, const char *const *fields);
+
+/* Prints the rows for a person. */
+typedef void client_printer(const struct client_reply *reply);
+/* Prints a reply, as JSON if that was asked for, and returns the exit status. */
+int client_show(const struct arguments *arguments, const struct client_reply *reply,
+                client_printer *print);
+/* A whole command: asks, sorts by `fields` unless that is NULL, and shows. */
+int client_run(const struct arguments *arguments, const struct order *order,
+               const char *const *fields, client_printer *print);
+
+/* A field that is null or missing reads as "", 0, false or TIME_NEVER. */
+const char *field_text(const json_t *object, const char *key);
+long long field_number(const json_t *object, const char *key);
+bool field_flag(const json_t *object, const char *key);
+int64_t field_time(const json_t *object, const char *key);
+
+/* How far a time is from now, either way, in whole seconds. Returns `text`. */
+const char *distance_from_now(int64_t wall, char text[UNIT_TEXT_SIZE]);
+
+/* One line on standard output, made printable. */
+void print_line(const char *format, ...) PRINTF_LIKE(1, 2);
+/* "all agents" for EVERY_AGENT. */
+const char *agent_phrase(const char *agent);

@@ -1,0 +1,64 @@
+#include "client.h"
+#include "commands.h"
+
+static void add_grant(struct columns *table, const json_t *row)
+{
+    char text[UNIT_TEXT_SIZE];
+    columns_add(table, "%s%s", field_text(row, "name"),
+                field_flag(row, "private") ? " (private)" : "");
+    columns_add(table, "%s", agent_phrase(field_text(row, "agent")));
+    if (field_flag(row, "forever"))
+        columns_add(table, "** FOREVER **");
+    else
+        columns_add(table, "%s", distance_from_now(field_time(row, "until"), text));
+    columns_add(table, "%s ago", distance_from_now(field_time(row, "since"), text));
+    columns_add(table, "%lld", field_number(row, "uid"));
+    columns_add(table, "%s", field_text(row, "reason"));
+}
+
+static void print_grants(const struct client_reply *reply, const char *if_none)
+{
+    static const struct column layout[] = {
+        {"NAME", false}, {"AGENT", false}, {"LASTS", false},
+        {"GIVEN", true}, {"UID", true},    {"REASON", false},
+    };
+    if (reply->count == 0) {
+        puts(if_none);
+        return;
+    }
+    struct columns table = {.layout = layout, .count = ARRAY_LENGTH(layout)};
+    for (size_t i = 0; i < reply->count; i++)
+        add_grant(&table, reply->rows[i].object);
+    columns_print(&table, stdout);
+}
+
+static void print_approvals(const struct client_reply *reply)
+{
+    print_grants(reply, "no approvals are in force");
+}
+
+static void print_rejections(const struct client_reply *reply)
+{
+    print_grants(reply, "no rejections are in force");
+}
+
+static int run_grants(const struct arguments *arguments)
+{
+    static const char *const fields[] = {"name", "agent", NULL};
+    const struct order order = {.operation = "grants",
+                                .rejected = arguments_have(arguments, "rejected")};
+    return client_run(arguments, &order, fields,
+                      order.rejected ? print_rejections : print_approvals);
+}
+
+static const struct command_option grants_options[] = {
+    {"rejected", 0, NULL, "list the rejections instead"},
+    {0},
+};
+
+const struct command grants_command = {
+    .name = "grants",
+    .summary = "List the approvals that are in force",
+    .options = {grants_options, json_options, configuration_options},
+    .run = run_grants,
+};

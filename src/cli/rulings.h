@@ -1,0 +1,6 @@
+/* What approve and reject share with review. */
+#pragma once
+
+#include "client.h"
+
+client_printer print_ruling;

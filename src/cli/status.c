@@ -1,0 +1,239 @@
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client.h"
+#include "commands.h"
+#include "terminal.h"
+
+#define REFRESH_TIME SECOND
+#define CURSOR_HOME "\033[H"
+#define CLEAR_LINE "\033[2K"
+#define CLEAR_BELOW "\033[J"
+
+enum {
+    GAUGE_WIDTH = 10,
+    GAUGE_TEXT_SIZE = 32,
+};
+
+static const struct order status_order = {.operation = "status"};
+/* Those that need a look come first, since a watched screen may not hold them all. */
+static const char *const status_fields[] = {"upstream", "-state", "-top_score", "agent", NULL};
+
+static const char *format_gauge(const json_t *row, char text[GAUGE_TEXT_SIZE])
+{
+    long long budget = field_number(row, "budget_bits");
+    if (budget <= 0)
+        return "none";
+    double share = SMALLER((double)field_number(row, "spent_bits") / (double)budget, 1);
+    int filled = (int)(share * GAUGE_WIDTH + 0.5);
+    filled = share > 0 ? LARGER(filled, 1) : 0;
+    snprintf(text, GAUGE_TEXT_SIZE, "[%.*s%.*s] %3.0f%%", filled, "##########",
+             GAUGE_WIDTH - filled, "..........", share * 100);
+    return text;
+}
+
+static void write_failure(FILE *stream, const char *what, const char *failure)
+{
+    struct buffer printable = {0};
+    buffer_add_printable(&printable, failure);
+    if (printable.length > 0)
+        fprintf(stream, "%s: %s\n", what, buffer_text(&printable));
+    buffer_free(&printable);
+}
+
+static void write_daemon(FILE *stream, const json_t *row)
+{
+    char text[UNIT_TEXT_SIZE];
+    char gauge[GAUGE_TEXT_SIZE];
+    fprintf(stream, "daemon  pid %lld, up %s, queries %lld\n", field_number(row, "pid"),
+            distance_from_now(field_time(row, "started"), text), field_number(row, "queries"));
+    fprintf(stream, "names   prefetched %lld, leased %lld, approved %lld, requested %lld\n",
+            field_number(row, "prefetched"), field_number(row, "leases"),
+            field_number(row, "approvals"), field_number(row, "requests"));
+    fprintf(stream, "budget  %s spent of %s for all agents\n", format_gauge(row, gauge),
+            size_format((uint64_t)field_number(row, "budget_bits") / 8, text));
+    fprintf(stream, "log     lag %lld rows, written %lld, lost %lld\n",
+            field_number(row, "log_lag"), field_number(row, "log_written"),
+            field_number(row, "log_lost"));
+    write_failure(stream, "THE LOG CANNOT BE WRITTEN", field_text(row, "log_failure"));
+    write_failure(stream, "CHANGES CANNOT BE STORED", field_text(row, "state_failure"));
+    if (field_flag(row, "all_quarantined"))
+        fputs("ALL AGENTS ARE IN QUARANTINE; 'dnsmoat release --all' ends it\n", stream);
+}
+
+static void add_upstream(struct columns *table, const json_t *row)
+{
+    char age[UNIT_TEXT_SIZE];
+    int64_t heard = field_time(row, "last_heard");
+    columns_add(table, "%s%s", field_text(row, "upstream"),
+                field_flag(row, "trusted") ? " (trusted)" : "");
+    columns_add(table, "%s", field_text(row, "state"));
+    columns_add(table, "%lld", field_number(row, "fetches"));
+    columns_add(table, "%lld", field_number(row, "failures"));
+    if (heard == TIME_NEVER)
+        columns_add(table, "never");
+    else
+        columns_add(table, "%s ago", distance_from_now(heard, age));
+}
+
+static void add_agent(struct columns *table, const json_t *row)
+{
+    char gauge[GAUGE_TEXT_SIZE];
+    const char *reason = field_text(row, "reason");
+    columns_add(table, "%s", field_text(row, "agent"));
+    columns_add(table, "%lld", field_number(row, "rate"));
+    columns_add(table, "%lld", field_number(row, "denials"));
+    columns_add(table, "%lld", field_number(row, "top_score"));
+    columns_add(table, "%s", format_gauge(row, gauge));
+    columns_add(table, "%s%s%s%s", field_text(row, "state"),
+                field_flag(row, "automatic") ? " automatically" : "", reason[0] != '\0' ? ": " : "",
+                reason);
+}
+
+static void write_table(FILE *stream, struct columns *table, const char *if_empty)
+{
+    fputs("\n", stream);
+    if (table->cell_count > 0)
+        columns_print(table, stream);
+    else
+        fprintf(stream, "%s\n", if_empty);
+}
+
+static void write_status(FILE *stream, const struct client_reply *reply)
+{
+    static const struct column upstream_layout[] = {
+        {"UPSTREAM", false}, {"STATE", false}, {"FETCHES", true},
+        {"FAILURES", true},  {"HEARD", false},
+    };
+    static const struct column agent_layout[] = {
+        {"AGENT", false},    {"RATE/MIN", true},      {"DENIALS", true},
+        {"TOP SCORE", true}, {"BUDGET SPENT", false}, {"STATE", false},
+    };
+    struct columns upstreams = {.layout = upstream_layout, .count = ARRAY_LENGTH(upstream_layout)};
+    struct columns agents = {.layout = agent_layout, .count = ARRAY_LENGTH(agent_layout)};
+    for (size_t i = 0; i < reply->count; i++) {
+        const json_t *row = reply->rows[i].object;
+        const char *kind = field_text(row, "kind");
+        if (strcmp(kind, "daemon") == 0)
+            write_daemon(stream, row);
+        else if (strcmp(kind, "upstream") == 0)
+            add_upstream(&upstreams, row);
+        else if (strcmp(kind, "agent") == 0)
+            add_agent(&agents, row);
+    }
+    write_table(stream, &upstreams, "no upstream: local names only");
+    write_table(stream, &agents, "no agent has asked yet");
+}
+
+static void print_status(const struct client_reply *reply)
+{
+    write_status(stdout, reply);
+}
+
+/* The last line of the screen is kept for the footer. */
+static void draw(const char *frame)
+{
+    size_t room = terminal_height() - 1;
+    size_t hidden = 0;
+    fputs(CURSOR_HOME, stdout);
+    for (const char *end = NULL; (end = strchr(frame, '\n')) != NULL; frame = end + 1) {
+        if (room == 0) {
+            hidden++;
+            continue;
+        }
+        printf(CLEAR_LINE "%.*s\n", (int)(end - frame), frame);
+        room--;
+    }
+    fputs(CLEAR_BELOW, stdout);
+    if (hidden > 0)
+        printf("(%zu more lines) ", hidden);
+    fputs("q quits", stdout);
+}
+
+static void draw_status(const struct client_reply *reply)
+{
+    char *frame = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&frame, &size);
+    if (stream == NULL)
+        return;
+    if (reply->status == EXIT_DONE)
+        write_status(stream, reply);
+    else
+        write_failure(stream, "NO STATUS", buffer_text(&reply->message));
+    fclose(stream);
+    draw(frame);
+    free(frame);
+}
+
+static void refresh(const char *folder, struct client_reply *reply)
+{
+    client_reply_free(reply);
+    client_ask(folder, &status_order, reply);
+    client_sort(reply, status_fields);
+}
+
+/* A daemon that goes away is waited for, since it may only be restarting. */
+static void watch_in_place(struct terminal *terminal, const char *folder,
+                           struct client_reply *reply)
+{
+    for (;;) {
+        draw_status(reply);
+        int key = terminal_key(terminal, REFRESH_TIME);
+        if (key == 'q' || key == KEY_END)
+            return;
+        refresh(folder, reply);
+    }
+}
+
+static int watch_as_stream(const struct arguments *arguments, const char *folder,
+                           struct client_reply *reply)
+{
+    while (client_show(arguments, reply, print_status) == EXIT_DONE && !ferror(stdout)) {
+        sleep(REFRESH_TIME / SECOND);
+        refresh(folder, reply);
+        if (!arguments_have(arguments, "json"))
+            puts("");
+    }
+    return EXIT_BROKEN;
+}
+
+static int watch(const struct arguments *arguments, const char *folder)
+{
+    struct client_reply reply = {0};
+    struct terminal terminal;
+    refresh(folder, &reply);
+    bool in_place = reply.status == EXIT_DONE && !arguments_have(arguments, "json") &&
+                    terminal_open(&terminal, true);
+    int status = EXIT_DONE;
+    if (in_place) {
+        watch_in_place(&terminal, folder, &reply);
+        terminal_close(&terminal);
+    } else {
+        status = watch_as_stream(arguments, folder, &reply);
+    }
+    client_reply_free(&reply);
+    return status;
+}
+
+static int run_status(const struct arguments *arguments)
+{
+    if (!arguments_have(arguments, "watch"))
+        return client_run(arguments, &status_order, status_fields, print_status);
+    char *folder = client_folder(arguments);
+    int status = folder != NULL ? watch(arguments, folder) : EXIT_USAGE;
+    free(folder);
+    return status;
+}
+
+static const struct command_option status_options[] = {
+    {"watch", 'w', NULL, "refresh every second; in place on a terminal"},
+    {0},
+};
+
+const struct command status_command = {
+    .name = "status",
+    .summary = "Show the agents, the upstreams and the log of the running daemon",
+    .options = {status_options, json_options, configuration_options},
+    .run = run_status,
+};
