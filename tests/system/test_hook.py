@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import os
 import re
 import signal
 import socket
@@ -46,6 +47,16 @@ def test_an_automatic_quarantine_names_its_agent_and_its_end(proxy, hook):
     event = hook.wait_for(event="quarantine")
     assert (event["agent"], event["client"], event["uid"]) == ("127.0.0.2", "127.0.0.2", None)
     assert event["until"] > event["time"] and "3 distinct names" in event["text"]
+
+
+def test_what_an_operator_does_is_an_event(proxy, hook):
+    daemon = proxy(hook.line, "agent builder 127.0.0.2")
+    daemon.cli("approve", "docs.example", "--agent", "builder")
+    daemon.cli("quarantine", "builder")
+    daemon.cli("release", "builder")
+    for event in "approve", "quarantine", "release":
+        assert hook.wait_for(event=event, agent="builder")["uid"] == os.getuid()
+    assert hook.events(event="approve")[0]["name"] == "docs[.]example"
 
 
 def test_the_program_follows_reloads(serve, hook, new_folder):
