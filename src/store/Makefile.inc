@@ -30,3 +30,10 @@ libcore_a_SOURCES += \
 	src/store/tally.h \
 	src/store/writer.c \
 	src/store/writer.h
+
+unit_tests += \
+	tests/unit/store/test_reader \
+	tests/unit/store/test_retention \
+	tests/unit/store/test_rows \
+	tests/unit/store/test_state
+EXTRA_DIST += tests/unit/store/fixture.h

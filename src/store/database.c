@@ -14,13 +14,12 @@
 
 static enum trouble trouble_of(int code)
 {
-    switch (code & UINT8_MAX) {
+    switch (code) {
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
         return TROUBLE_DAMAGED;
     case SQLITE_CANTOPEN:
     case SQLITE_PERM:
-    case SQLITE_READONLY:
         return TROUBLE_REFUSED;
     default:
         return TROUBLE_PASSING;
@@ -201,6 +200,14 @@ static bool is_missing(const struct database *database)
     return access(database->path, F_OK) != 0 && errno == ENOENT;
 }
 
+/* SQLite opens a file that it may not write for reading, and says nothing. */
+static bool check_writable(struct database *database)
+{
+    database->trouble = TROUBLE_REFUSED;
+    return sqlite3_db_readonly(database->handle, "main") == 0 ||
+           error_set(&database->error, "%s may not be written by this user", database->path);
+}
+
 bool database_open(struct database *database, const struct folder *folder)
 {
     if (is_missing(database) && !create(database, folder))
@@ -208,6 +215,7 @@ bool database_open(struct database *database, const struct folder *folder)
     /* SQLite would delete the write-ahead log of an empty file, and it may be all that is left. */
     const char *parameters = file_size(database->path, "") == 0 ? "mode=ro&immutable=1" : "mode=rw";
     if (connect_to(database, database->path, parameters) && check_format(database) &&
+        check_writable(database) &&
         (database_run(database, "PRAGMA journal_mode = WAL; %s", database->format->settings) ||
          database_blame_file(database)))
         return true;
