@@ -12,6 +12,7 @@ from harness.daemon import Daemon  # noqa: E402
 from harness.namespace import HOST, Namespace  # noqa: E402
 from harness.ports import Ports  # noqa: E402
 from harness.programs import Process  # noqa: E402
+from harness.samples import ZONE  # noqa: E402
 from harness.upstream import Nsd, Upstream  # noqa: E402
 
 
@@ -63,6 +64,13 @@ def serve(own, new_folder, new_port):
         daemon.configure(*lines)
         return daemon.start() if start else daemon
     return make
+
+
+@pytest.fixture
+def local(serve):
+    """As serve, with the zone corp.test of harness.samples."""
+    return lambda *lines, **options: serve(*lines, "zone corp.zone", files={"corp.zone": ZONE},
+                                           **options)
 
 
 @pytest.fixture

@@ -7,5 +7,6 @@ upstream   a scriptable server that records what reaches it, and a real nsd
 namespace  network and mount namespaces
 monitoring stored alerts, events for a hook, and metrics
 ports      ports that no other test has
+samples    names and records that many tests share
 waiting    waiting for a condition
 """

@@ -10,9 +10,12 @@ import dns.rdatatype
 from .waiting import PATIENCE
 
 
-def question(name, rdtype="A", **options):
+def question(name, rdtype="A", rdclass="IN", use_edns=False, **edns):
     """Without EDNS unless asked for, as stub resolvers send it."""
-    return dns.message.make_query(name, rdtype, **options)
+    query = dns.message.make_query(name, rdtype, rdclass)
+    # Given to make_query, the version and flags are lost (dnspython 2.3 on Python 3.11).
+    query.use_edns(use_edns, **edns)
+    return query
 
 
 def parse(wire):
