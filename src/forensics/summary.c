@@ -223,9 +223,9 @@ static int summarise(struct input *input, const struct arguments *arguments)
 {
     struct summary result = {.all.top_score = LOG_ABSENT, .first = TIME_NEVER, .last = INT64_MIN};
     table_init(&result.index, key_of_totals);
+    result.agents = memory_grow(NULL, &result.agent_capacity, 1, sizeof(struct totals *));
     gather(&result, input);
-    if (result.agents != NULL)
-        qsort(result.agents, result.index.count, sizeof(struct totals *), busiest_first);
+    qsort(result.agents, result.index.count, sizeof(struct totals *), busiest_first);
     if (arguments_have(arguments, "json"))
         print_json(&result);
     else

@@ -11,7 +11,7 @@ static const char *const selections[] = {
     [LOG_ACTIONS] = NOTICE_SHAPE,
     [LOG_UNLOGGED] =
         "id, time, until, agent, NULL, reason, NULL, NULL, NULL, NULL, NULL, NULL, NULL, count",
-    [PAGE_OF_QUERIES] = QUERY_COLUMNS,
+    [PAGE_OF_QUERIES] = (QUERY_COLUMNS),
 };
 
 static int64_t number_at(sqlite3_stmt *found, int column)
