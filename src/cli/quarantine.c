@@ -42,6 +42,8 @@ static void print_offline(const struct arguments *arguments, const struct notice
         print_line(
             "no daemon is running: the %s of %s is stored, and takes effect at its next start",
             notice->kind, agent_phrase(notice->agent));
+        if (agent_name_is_valid(notice->agent))
+            puts("check the spelling: only a running daemon knows which agents there are");
         return;
     }
     struct buffer line = {0};

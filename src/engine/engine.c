@@ -185,6 +185,7 @@ void engine_set_policy(struct engine *engine, const struct policy *policy, struc
 {
     engine_set_time(engine, now);
     engine->policy = policy;
+    quarantine_follow_names(engine);
     adopt_policy(engine);
     engine_advance(engine, now);
 }

@@ -93,34 +93,91 @@ void quarantine_end_expired(struct engine *engine)
     free(quarantines);
 }
 
-/* Only now can an address be told to stand for a named agent, and leases be ended. */
-static void carry_out_offline(struct engine *engine, const char *given)
-{
-    struct quarantine *order = keyed_find_text(&engine->quarantines, given);
-    if (order == NULL || order->origin != QUARANTINE_OFFLINE)
-        return;
+struct offline_order {
     char agent[AGENT_NAME_SIZE];
     char reason[NOTE_SIZE];
+    bool release;
+    int64_t since;
+};
+
+static int compare_orders(const void *a, const void *b)
+{
+    int64_t left = ((const struct offline_order *)a)->since;
+    int64_t right = ((const struct offline_order *)b)->since;
+    return (left > right) - (left < right);
+}
+
+/* Takes them out of the table. They come oldest first, since two may turn out to mean one agent. */
+static struct offline_order *take_offline_orders(struct engine *engine, size_t *count)
+{
+    struct offline_order *orders = memory_zeroed(engine->quarantines.count, sizeof(*orders));
+    void **quarantines = keyed_list(&engine->quarantines);
+    for (size_t i = 0; quarantines[i] != NULL; i++) {
+        struct quarantine *stored = quarantines[i];
+        if (stored->origin != QUARANTINE_OFFLINE)
+            continue;
+        struct offline_order *order = &orders[(*count)++];
+        text_copy(order->agent, sizeof(order->agent), stored->key.data);
+        text_copy(order->reason, sizeof(order->reason), stored->reason);
+        order->release = stored->until != TIME_NEVER;
+        order->since = stored->since;
+        lift(engine, stored);
+    }
+    free(quarantines);
+    qsort(orders, *count, sizeof(*orders), compare_orders);
+    return orders;
+}
+
+/* Only now can an address be told to stand for a named agent, and leases be ended. */
+static void carry_out_offline(struct engine *engine, const struct offline_order *order)
+{
+    char agent[AGENT_NAME_SIZE];
     struct error unknown;
-    if (!engine_resolve_agent(engine, given, agent, &unknown))
-        text_copy(agent, sizeof(agent), given);
-    text_copy(reason, sizeof(reason), order->reason);
-    lift(engine, order);
-    impose(engine, agent, QUARANTINE_OPERATOR, TIME_NEVER, reason);
+    if (!engine_resolve_agent(engine, order->agent, agent, &unknown))
+        text_copy(agent, sizeof(agent), order->agent);
+    struct quarantine *quarantine = find_own(engine, agent);
+    if (!order->release)
+        impose(engine, agent, QUARANTINE_OPERATOR, TIME_NEVER, order->reason);
+    else if (quarantine != NULL)
+        lift(engine, quarantine);
+}
+
+static void pass_to_name(struct engine *engine, struct quarantine *quarantine)
+{
+    struct address address;
+    if (quarantine->origin != QUARANTINE_OPERATOR || !address_parse(&address, quarantine->key.data))
+        return;
+    const struct named_agent *named = policy_agent_at(engine->policy, &address);
+    if (named == NULL)
+        return;
+    impose(engine, named->name, QUARANTINE_OPERATOR, TIME_NEVER, quarantine->reason);
+    engine_record_action(engine, "quarantine", named->name, NULL, TIME_NEVER,
+                         (struct actor){NOBODY, "its address was in quarantine when it was named"});
+    lift(engine, quarantine);
+}
+
+void quarantine_follow_names(struct engine *engine)
+{
+    /* Passing one on replaces the name's own, so the list must hold none of those. */
+    void **quarantines = keyed_list(&engine->quarantines);
+    size_t count = 0;
+    for (size_t i = 0; quarantines[i] != NULL; i++) {
+        if (!agent_name_is_valid(((const struct quarantine *)quarantines[i])->key.data))
+            quarantines[count++] = quarantines[i];
+    }
+    for (size_t i = 0; i < count; i++)
+        pass_to_name(engine, quarantines[i]);
+    free(quarantines);
 }
 
 void quarantine_start(struct engine *engine, bool facts_lost)
 {
-    size_t count = engine->quarantines.count;
-    char(*names)[AGENT_NAME_SIZE] = memory_zeroed(count, sizeof(*names));
-    size_t position = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct quarantine *quarantine = table_next(&engine->quarantines, &position);
-        text_copy(names[i], sizeof(*names), quarantine->key.data);
-    }
+    size_t count = 0;
+    struct offline_order *orders = take_offline_orders(engine, &count);
+    quarantine_follow_names(engine);
     for (size_t i = 0; i < count; i++)
-        carry_out_offline(engine, names[i]);
-    free(names);
+        carry_out_offline(engine, &orders[i]);
+    free(orders);
     struct actor daemon = {NOBODY,
                            "the stored state was damaged, so who was in quarantine is lost"};
     struct error error;
@@ -183,11 +240,10 @@ bool engine_offline_quarantine(const char *agent, bool release, struct actor act
         return error_set(error, "'%s' is neither an agent's name nor an address", agent);
     struct fact *fact = journal_add_fact(journal, FACT_QUARANTINE);
     text_copy(fact->agent, sizeof(fact->agent), agent);
-    fill_fact(fact, QUARANTINE_OFFLINE, wall, TIME_NEVER, actor.reason);
-    fact->removed = release;
+    fill_fact(fact, QUARANTINE_OFFLINE, wall, release ? 0 : TIME_NEVER, actor.reason);
     notice_init(notice, NOTICE_ACTION, release ? "release" : "quarantine", wall, agent, NULL);
     notice->uid = actor.uid;
-    notice->until = release ? 0 : TIME_NEVER;
+    notice->until = fact->until;
     text_copy(notice->text, sizeof(notice->text), fact->text);
     return true;
 }

@@ -7,7 +7,7 @@
 enum quarantine_origin {
     QUARANTINE_OPERATOR,
     QUARANTINE_AUTOMATIC,
-    QUARANTINE_OFFLINE, /* an operator's, made while no daemon ran, and not yet carried out */
+    QUARANTINE_OFFLINE, /* an order for the next start; one that has already ended is a release */
 };
 
 struct quarantine {
@@ -30,3 +30,6 @@ const struct quarantine *quarantine_find(const struct engine *engine, const char
 void quarantine_automatically(struct engine *engine, const struct agent *agent, const char *reason);
 void quarantine_end_automatic(struct engine *engine, const char *agent);
 void quarantine_end_expired(struct engine *engine);
+
+/* An `agent` line must not free an address that an operator stopped: the name takes it over. */
+void quarantine_follow_names(struct engine *engine);
