@@ -17,7 +17,8 @@ enum {
 
 static const struct order status_order = {.operation = "status"};
 /* Those that need a look come first, since a watched screen may not hold them all. */
-static const char *const status_fields[] = {"upstream", "-state", "-top_score", "agent", NULL};
+static const char *const status_fields[] = {"-pid",       "-kind", "upstream", "-state",
+                                            "-top_score", "agent", NULL};
 
 static const char *format_gauge(const json_t *row, char text[GAUGE_TEXT_SIZE])
 {

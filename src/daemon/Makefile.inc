@@ -29,3 +29,5 @@ libserver_a_SOURCES += \
 	src/daemon/control_message.h \
 	src/daemon/control_review.c \
 	src/daemon/control_views.c
+
+unit_tests += tests/unit/daemon/test_control_message

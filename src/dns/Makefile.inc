@@ -27,3 +27,4 @@ unit_tests += \
 libcore_a_SOURCES += \
 	include/dnsmoat/dns/likeness.h \
 	src/dns/likeness.c
+unit_tests += tests/unit/dns/test_likeness

@@ -51,3 +51,4 @@ unit_tests += \
 	tests/unit/engine/test_budget \
 	tests/unit/engine/test_mirror
 unit_tests += tests/unit/engine/test_alerts
+unit_tests += tests/unit/engine/test_rulings

@@ -6,6 +6,8 @@ client     DNS messages and sockets
 upstream   a scriptable server that records what reaches it, and a real nsd
 namespace  network and mount namespaces
 monitoring stored alerts, events for a hook, and metrics
+load       clients that keep a daemon busy
+terminal   a program on a pseudo-terminal
 ports      ports that no other test has
 samples    names and records that many tests share
 waiting    waiting for a condition
