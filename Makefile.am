@@ -35,6 +35,23 @@ include src/cli/Makefile.inc
 include src/forensics/Makefile.inc
 include tests/Makefile.inc
 
+presetsdir = $(pkgdatadir)/rules
+presets_DATA = \
+	rules/alpine.rules \
+	rules/anthropic.rules \
+	rules/debian.rules \
+	rules/deny-bypass.rules \
+	rules/docker.rules \
+	rules/github.rules \
+	rules/go.rules \
+	rules/huggingface.rules \
+	rules/node.rules \
+	rules/openai.rules \
+	rules/python.rules \
+	rules/rust.rules \
+	rules/sample.rules \
+	rules/ubuntu.rules
+
 # Lets a program that is not installed find the shipped rule files.
 all-local:
 	$(AM_V_at)ln -sfn $(abs_srcdir)/rules dnsmoat-presets
