@@ -28,6 +28,10 @@ struct loader {
     } ttl_source;
     size_t includes;
     size_t text_size;
+    /* Set by zone_scan, whose records go to `scanner` instead of the builder. */
+    zone_scanner *scanner;
+    void *context;
+    struct name assumed_origin;
 };
 
 /* What an included file starts with, and cannot change for the file that included it. */
@@ -114,7 +118,8 @@ static bool place_apex(struct source *source)
     char apex[NAME_TEXT_SIZE];
     if (loader->apex.length == 0)
         loader->apex = source->owner;
-    if (source->entry.origin.length == 0)
+    if (source->entry.origin.length == 0 ||
+        (loader->scanner != NULL && loader->first_origin.length == 0))
         source->entry.origin = source->owner;
     if (name_equal(loader->apex.wire, source->owner.wire))
         return true;
@@ -151,6 +156,17 @@ static bool read_owner(struct source *source)
     return true;
 }
 
+static bool scan_record(struct source *source, const struct record *record, struct place place)
+{
+    const struct loader *loader = source->loader;
+    const struct name *apex = loader->apex.length > 0           ? &loader->apex
+                              : loader->first_origin.length > 0 ? &loader->first_origin
+                                                                : &loader->assumed_origin;
+    loader->scanner(loader->context,
+                    &(struct scanned_record){apex->wire, source->owner.wire, record, place});
+    return true;
+}
+
 static bool read_record(struct source *source)
 {
     struct loader *loader = source->loader;
@@ -167,6 +183,8 @@ static bool read_record(struct source *source)
     record.data = (const uint8_t *)buffer_text(&loader->data);
     record.size = (uint16_t)loader->data.length;
     settle_ttl(loader, &record, has_ttl);
+    if (loader->scanner != NULL)
+        return scan_record(source, &record, place);
     return builder_add(&loader->builder, &source->owner, &record, place);
 }
 
@@ -345,4 +363,16 @@ struct zone *zone_load(const char *path, const struct name *origin, struct place
     buffer_free(&loader.soa);
     buffer_free(&loader.data);
     return builder_finish(&loader.builder, loader.apex.length > 0 ? &loader.apex : NULL);
+}
+
+void zone_scan(const char *path, const struct name *origin, zone_scanner *visit, void *context,
+               struct report *report)
+{
+    struct loader loader = {.scanner = visit, .context = context, .assumed_origin = *origin};
+    builder_init(&loader.builder, report);
+    struct source source = {.loader = &loader, .entry = {.report = report, .origin = *origin}};
+    read_file(&source, path, (struct place){0});
+    buffer_free(&loader.soa);
+    buffer_free(&loader.data);
+    zone_free(builder_finish(&loader.builder, NULL));
 }

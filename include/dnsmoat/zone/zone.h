@@ -30,6 +30,22 @@ size_t zone_record_count(const struct zone *zone);
 typedef void zone_visitor(void *context, const uint8_t *owner, const struct record *record);
 void zone_visit(const struct zone *zone, zone_visitor *visit, void *context);
 
+/* A record as it was written. Its pointers last until the visitor returns. */
+struct scanned_record {
+    const uint8_t *apex; /* as far as the file has said */
+    const uint8_t *owner;
+    const struct record *record;
+    struct place place;
+};
+
+/*
+ * Visits a master file's records in the order written, with no check that they make a zone.
+ * `origin` stands in until $ORIGIN or an absolute SOA owner gives one. Errors go to `report`.
+ */
+typedef void zone_scanner(void *context, const struct scanned_record *scanned);
+void zone_scan(const char *path, const struct name *origin, zone_scanner *visit, void *context,
+               struct report *report);
+
 enum zone_outcome {
     ZONE_RECORDS, /* of the asked type; for ANY, one set (RFC 8482) */
     ZONE_NODATA,
