@@ -27,6 +27,7 @@ NEED_LIBRARY([IDN2], [libidn2], [libidn2-dev])
 NEED_LIBRARY([MAXMINDDB], [libmaxminddb], [libmaxminddb-dev])
 NEED_LIBRARY([JANSSON], [jansson], [libjansson-dev])
 NEED_LIBRARY([MICROHTTPD], [libmicrohttpd], [libmicrohttpd-dev])
+NEED_LIBRARY([YAML], [yaml-0.1], [libyaml-dev])
 AS_IF([test -n "$missing"],
     [AC_MSG_ERROR([libraries are missing. On Debian or Ubuntu: apt install$missing])])
 AC_SUBST([LIBRARY_CFLAGS])

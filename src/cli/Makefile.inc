@@ -24,3 +24,20 @@ dnsmoat_SOURCES += \
 	src/cli/status.c \
 	src/cli/terminal.c \
 	src/cli/terminal.h
+
+dnsmoat_LDADD += $(YAML_LIBS)
+dnsmoat_SOURCES += \
+	src/cli/doctor.c \
+	src/cli/doctor_probe.c \
+	src/cli/doctor_probe.h \
+	src/cli/import.c \
+	src/cli/import.h \
+	src/cli/import_adblock.c \
+	src/cli/import_cilium.c \
+	src/cli/import_codex.c \
+	src/cli/import_dnsmasq.c \
+	src/cli/import_list.c \
+	src/cli/import_rpz.c \
+	src/cli/import_rules.c \
+	src/cli/import_sandbox_runtime.c \
+	src/cli/import_squid.c

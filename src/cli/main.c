@@ -5,6 +5,8 @@ static const struct command *const commands[] = {
     &serve_command,
     &check_command,
     &explain_command,
+    &import_command,
+    &doctor_command,
     &status_command,
     &reload_command,
     &requests_command,

@@ -1,0 +1,180 @@
+/* Lines and words, as most formats write them; and the formats that are no more than that. */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "import.h"
+
+/* Text pasted from a page brings no-break and zero-width spaces. */
+static void plain_spaces(char *line)
+{
+    for (char *at = line; *at != '\0'; at++) {
+        unsigned code = 0;
+        size_t length = (unsigned char)*at < 0x80 ? 0 : utf8_decode(at, &code);
+        if (length > 0 && (code == 0xa0 || code == 0x200b || code == 0x202f || code == 0xfeff))
+            memset(at, ' ', length);
+    }
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, IMPORT_BLANKS);
+    size_t length = strlen(text);
+    while (length > 0 && strchr(IMPORT_BLANKS, text[length - 1]) != NULL)
+        text[--length] = '\0';
+    return text;
+}
+
+/* Returns the line without its comment, which is carried over. */
+static char *take_comment(struct import *import, char *line, const char *marks)
+{
+    char *mark = line[0] != '\0' && strchr(marks, line[0]) != NULL ? line : strchr(line, '#');
+    while (mark != NULL && mark != line && strchr(IMPORT_BLANKS, mark[-1]) == NULL)
+        mark = strchr(mark + 1, '#');
+    if (mark != NULL) {
+        import_comment(import, "%s", trim(mark + 1));
+        *mark = '\0';
+    }
+    return trim(line);
+}
+
+void import_lines(struct import *import, const char *comment_marks, import_line_reader *read,
+                  void *context)
+{
+    struct lines lines;
+    if (!lines_open(&lines, import->path, (struct place){0}, &import->report))
+        return;
+    char *line = NULL;
+    while (import->report.error_count == 0 && (line = lines_next(&lines)) != NULL) {
+        import->place = lines.place;
+        plain_spaces(line);
+        line = take_comment(import, trim(line), comment_marks);
+        char *whole = memory_text(line);
+        import->text = whole;
+        if (line[0] != '\0')
+            read(import, line, context);
+        import->text = "";
+        free(whole);
+    }
+    lines_close(&lines);
+}
+
+bool import_document(struct import *import, struct buffer *text)
+{
+    struct lines lines;
+    if (!lines_open(&lines, import->path, (struct place){0}, &import->report))
+        return false;
+    const char *line = NULL;
+    while (text->length <= IMPORT_DOCUMENT_LIMIT && (line = lines_next(&lines)) != NULL)
+        buffer_format(text, "%s\n", line);
+    lines_close(&lines);
+    buffer_add(text, "");
+    if (text->length > IMPORT_DOCUMENT_LIMIT)
+        report_error(&import->report, import->place, "the file is larger than the limit of %d MiB",
+                     (int)(IMPORT_DOCUMENT_LIMIT / MIB));
+    return import->report.error_count == 0;
+}
+
+static enum pattern_scope take_prefix(const struct dialect *dialect, const char **word)
+{
+    size_t stars = strspn(*word, "*");
+    if (stars > 2 || (*word)[stars] != '.')
+        return dialect->plain;
+    *word += stars + 1;
+    return stars == 0 ? dialect->dot : stars == 1 ? dialect->star : dialect->two_stars;
+}
+
+static void take_port(char *name, struct ports *ports)
+{
+    char *colon = strchr(name, ':');
+    uint64_t port = 0;
+    if (colon != NULL && number_parse(colon + 1, UINT16_MAX, &port) && port > 0) {
+        ports_add(ports, (uint16_t)port);
+        *colon = '\0';
+    }
+}
+
+bool import_parse(struct import *import, const struct dialect *dialect, const char *word,
+                  struct pattern *pattern, struct meaning *meaning)
+{
+    struct error error;
+    if (strcmp(word, "*") == 0)
+        return pattern_parse(pattern, word, &error);
+    enum pattern_scope scope = take_prefix(dialect, &word);
+    char *name = memory_text(word);
+    if (dialect->takes_port)
+        take_port(name, &meaning->ports);
+    bool parsed = pattern_parse(pattern, name, &error);
+    free(name);
+    if (!parsed)
+        return import_leave_out(import, *meaning, error.text);
+    if (scope == 0 || pattern->scope != SCOPE_EXACT)
+        return import_leave_out(import, *meaning, "this format has no such pattern; check --from");
+    pattern->scope = scope;
+    return true;
+}
+
+bool import_word(struct import *import, const struct dialect *dialect, const char *word,
+                 struct meaning meaning)
+{
+    struct pattern pattern;
+    if (!import_parse(import, dialect, word, &pattern, &meaning))
+        return false;
+    if (meaning.denies && meaning.ports.count > 0)
+        import_inexact(import, "denied on every port");
+    import_rule(import, &pattern, meaning);
+    return true;
+}
+
+static const char *take_scheme(const char *word, struct ports *ports)
+{
+    static const struct {
+        const char *prefix;
+        uint16_t port;
+    } schemes[] = {{"http://", 80}, {"https://", 443}};
+    for (size_t i = 0; i < ARRAY_LENGTH(schemes); i++) {
+        size_t length = strlen(schemes[i].prefix);
+        if (strncasecmp(word, schemes[i].prefix, length) == 0 &&
+            strpbrk(word + length, "/:@") == NULL) {
+            ports_add(ports, schemes[i].port);
+            return word + length;
+        }
+    }
+    return word;
+}
+
+void import_words(struct import *import, const struct dialect *dialect, char *line)
+{
+    static const char separators[] = IMPORT_BLANKS ",;\"'";
+    line[strcspn(line, "#")] = '\0';
+    char *rest = NULL;
+    for (char *word = strtok_r(line, separators, &rest); word != NULL;
+         word = strtok_r(NULL, separators, &rest)) {
+        struct meaning meaning = {0};
+        import->text = word;
+        const char *name = take_scheme(word, &meaning.ports);
+        /* A title or a column's heading must not become a top-level domain. */
+        if (strpbrk(name, ".*:") == NULL && strcasecmp(name, "localhost") != 0) {
+            import_inexact(import, "left out%s: a name has a dot in it",
+                           rest != NULL && rest[0] != '\0' ? ", with the rest of the line" : "");
+            return;
+        }
+        import_word(import, dialect, name, meaning);
+    }
+}
+
+static void read_line(struct import *import, char *line, void *dialect)
+{
+    import_words(import, dialect, line);
+}
+
+void import_list(struct import *import)
+{
+    struct dialect dialect = {SCOPE_EXACT, SCOPE_BOTH, SCOPE_BELOW, .takes_port = true};
+    import_lines(import, "#", read_line, &dialect);
+}
+
+void import_gh_aw_firewall(struct import *import)
+{
+    struct dialect dialect = {.plain = SCOPE_BOTH, .star = SCOPE_BELOW};
+    import_lines(import, "#", read_line, &dialect);
+}

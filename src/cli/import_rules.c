@@ -1,0 +1,277 @@
+/* What the readers found, and the rule file that means the same. */
+#include <stdlib.h>
+
+#include "import.h"
+
+enum {
+    QUOTED_LIMIT = 300,
+    COMMENT_LIMIT = 2000,
+    DEFAULT_PREFETCH = 2000,
+};
+
+/* What is known of a name. The arrays are indexed by `denies`. */
+struct imported_name {
+    const uint8_t *wire;
+    /* One more than the highest rank of the rules for the name, and for those below it; else 0. */
+    unsigned exact[2];
+    unsigned below[2];
+    /* By scope, one more than the index of the last rule, which an identical one joins. */
+    uint32_t last[2][SCOPE_BOTH];
+};
+
+/* A rule if it has a name, else a comment. */
+struct imported {
+    const struct imported_name *name;
+    enum pattern_scope scope;
+    struct meaning meaning;
+    struct place place;
+    const char *text;
+    bool inexact;
+};
+
+static struct span key_of(const void *item)
+{
+    const struct imported_name *name = item;
+    return (struct span){name->wire, name_size(name->wire)};
+}
+
+void import_init(struct import *import, const char *path)
+{
+    *import = (struct import){.path = path, .place = {path, 0}, .text = ""};
+    table_init(&import->names, key_of);
+}
+
+void import_free(struct import *import)
+{
+    report_free(&import->report);
+    table_free(&import->names);
+    arena_free(&import->arena);
+    free(import->items);
+}
+
+static bool has_room(struct import *import)
+{
+    if (import->count < IMPORT_ITEM_LIMIT)
+        return true;
+    if (import->report.error_count == 0)
+        report_error(&import->report, import->place,
+                     "past the limit of %d rules and comments; split the file", IMPORT_ITEM_LIMIT);
+    return false;
+}
+
+static void add_item(struct import *import, struct imported item)
+{
+    import->items =
+        memory_grow(import->items, &import->capacity, import->count + 1, sizeof(*import->items));
+    item.place = import->place;
+    import->items[import->count++] = item;
+}
+
+static void add_text(struct import *import, const char *text, bool inexact)
+{
+    if (!has_room(import))
+        return;
+    add_item(import,
+             (struct imported){.text = arena_text(&import->arena, text), .inexact = inexact});
+}
+
+void import_comment(struct import *import, const char *format, ...)
+{
+    char text[COMMENT_LIMIT];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(text, sizeof(text), format, values);
+    va_end(values);
+    add_text(import, text, false);
+}
+
+bool import_inexact(struct import *import, const char *format, ...)
+{
+    struct buffer text = {0};
+    bool cut = strnlen(import->text, QUOTED_LIMIT + 1) > QUOTED_LIMIT;
+    buffer_format(&text, "%.*s%s: ", QUOTED_LIMIT, import->text, cut ? "..." : "");
+    va_list values;
+    va_start(values, format);
+    buffer_vformat(&text, format, values);
+    va_end(values);
+    add_text(import, buffer_text(&text), true);
+    buffer_free(&text);
+    return false;
+}
+
+bool import_leave_out(struct import *import, struct meaning meaning, const char *reason)
+{
+    return import_inexact(import, "left out%s: %s",
+                          meaning.denies ? ", so what it denies may be allowed" : "", reason);
+}
+
+bool ports_add(struct ports *ports, uint16_t port)
+{
+    for (size_t i = 0; i < ports->count; i++) {
+        if (ports->numbers[i] == port)
+            return true;
+    }
+    if (ports->count == IMPORT_PORT_LIMIT)
+        return false;
+    ports->numbers[ports->count++] = port;
+    return true;
+}
+
+static struct ports or_default(struct ports ports)
+{
+    return ports.count > 0 ? ports : (struct ports){2, {80, 443}};
+}
+
+/* Of two rules for one pattern only the later would count, where the source means both. */
+static void join_ports(struct import *import, struct ports *ports, struct ports more)
+{
+    if (ports->count == 0 && more.count == 0)
+        return;
+    *ports = or_default(*ports);
+    more = or_default(more);
+    for (size_t i = 0; i < more.count; i++) {
+        if (!ports_add(ports, more.numbers[i]))
+            import_inexact(import, "port %u is left out: the limit is %d for a name",
+                           more.numbers[i], IMPORT_PORT_LIMIT);
+    }
+}
+
+static struct imported_name *find(const struct import *import, const uint8_t *wire)
+{
+    return table_find(&import->names, wire, name_size(wire));
+}
+
+static struct imported_name *find_or_add(struct import *import, const struct name *wanted)
+{
+    struct imported_name *name = find(import, wanted->wire);
+    if (name == NULL) {
+        name = arena_take(&import->arena, sizeof(*name));
+        name->wire = arena_copy(&import->arena, wanted->wire, wanted->length);
+        table_insert(&import->names, name);
+    }
+    return name;
+}
+
+bool import_has_allow(const struct import *import, const struct pattern *pattern)
+{
+    const struct imported_name *name = find(import, pattern->name.wire);
+    return name != NULL && name->last[false][pattern->scope - 1] != 0;
+}
+
+void import_rule(struct import *import, const struct pattern *pattern, struct meaning meaning)
+{
+    if (pattern->name.wire[0] == 0 && !meaning.denies) {
+        import_leave_out(import, meaning, "it allows every name; add 'allow *' if you mean that");
+        return;
+    }
+    if (!has_room(import))
+        return;
+    struct imported_name *name = find_or_add(import, &pattern->name);
+    if (pattern->scope & SCOPE_EXACT)
+        name->exact[meaning.denies] = LARGER(name->exact[meaning.denies], meaning.rank + 1);
+    if (pattern->scope & SCOPE_BELOW)
+        name->below[meaning.denies] = LARGER(name->below[meaning.denies], meaning.rank + 1);
+    uint32_t *last = &name->last[meaning.denies][pattern->scope - 1];
+    if (*last == 0) {
+        add_item(import,
+                 (struct imported){.name = name, .scope = pattern->scope, .meaning = meaning});
+        *last = (uint32_t)import->count;
+        return;
+    }
+    struct meaning joined = import->items[*last - 1].meaning;
+    joined.rank = LARGER(joined.rank, meaning.rank);
+    join_ports(import, &joined.ports, meaning.ports);
+    import->items[*last - 1].meaning = joined;
+}
+
+/* The part of a rule that no opposite rule of a higher rank covers. */
+static unsigned scope_left(const struct import *import, const struct imported *rule)
+{
+    bool opposite = !rule->meaning.denies;
+    unsigned own = rule->meaning.rank + 1;
+    for (const uint8_t *wire = rule->name->wire; wire[0] != 0;) {
+        wire = name_parent(wire);
+        const struct imported_name *above = find(import, wire);
+        if (above != NULL && above->below[opposite] > own)
+            return 0;
+    }
+    return rule->scope & ((rule->name->exact[opposite] > own ? 0 : SCOPE_EXACT) |
+                          (rule->name->below[opposite] > own ? 0 : SCOPE_BELOW));
+}
+
+static bool is_contradicted(const struct imported *rule, unsigned scope)
+{
+    unsigned own = rule->meaning.rank + 1;
+    return !rule->meaning.denies && (!(scope & SCOPE_EXACT) || rule->name->exact[true] == own) &&
+           (!(scope & SCOPE_BELOW) || rule->name->below[true] == own);
+}
+
+static void write_comment(const char *text)
+{
+    struct buffer line = {0};
+    buffer_add_printable(&line, text);
+    printf("#%s%s\n", line.length > 0 ? " " : "", buffer_text(&line));
+    buffer_free(&line);
+}
+
+static void write_inexact(struct import *import, struct place place, const char *text)
+{
+    struct report one = {0};
+    report_error(&one, place, "%s", text);
+    report_print(&one);
+    printf("# %s", buffer_text(&one.errors));
+    report_free(&one);
+    import->inexact_count++;
+}
+
+static void write_rule(const struct imported *rule, unsigned scope)
+{
+    char text[PATTERN_TEXT_SIZE];
+    printf("%s %s", rule->meaning.denies ? "deny" : "allow",
+           pattern_format(rule->name->wire, scope, text));
+    for (size_t i = 0; !rule->meaning.denies && i < rule->meaning.ports.count; i++)
+        printf("%s%u", i == 0 ? " ports=" : ",", rule->meaning.ports.numbers[i]);
+    putchar('\n');
+}
+
+/* Returns the scope that was allowed. */
+static unsigned settle_rule(struct import *import, const struct imported *rule)
+{
+    char text[PATTERN_TEXT_SIZE];
+    unsigned scope = scope_left(import, rule);
+    if (rule->name->wire[0] == 0) {
+        /* As a rule, it would keep every name from being approved. */
+        write_comment("All other names are denied, which needs no rule.");
+    } else if (scope == 0) {
+        printf("# %s is overruled by another line.\n",
+               pattern_format(rule->name->wire, rule->scope, text));
+    } else if (is_contradicted(rule, scope)) {
+        char *reason = memory_format("%s: left out: another line denies the same names",
+                                     pattern_format(rule->name->wire, rule->scope, text));
+        write_inexact(import, rule->place, reason);
+        free(reason);
+    } else {
+        write_rule(rule, scope);
+        return rule->meaning.denies ? 0 : scope;
+    }
+    return 0;
+}
+
+void import_write(struct import *import)
+{
+    size_t exact_count = 0;
+    for (size_t i = 0; i < import->count; i++) {
+        const struct imported *item = &import->items[i];
+        if (item->name != NULL)
+            exact_count += (settle_rule(import, item) & SCOPE_EXACT) != 0;
+        else if (item->inexact)
+            write_inexact(import, item->place, item->text);
+        else
+            write_comment(item->text);
+    }
+    if (exact_count > DEFAULT_PREFETCH)
+        report_warning(&import->report, (struct place){import->path, 0},
+                       "these are more names than are prefetched by default; configure 'prefetch "
+                       "%zu' or 'prefetch off'",
+                       exact_count);
+}
