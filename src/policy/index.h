@@ -42,6 +42,7 @@ struct policy_index {
     size_t zone_count;
 
     const struct rule_options *plain_options;
+    bool apexes_lazy;  /* the names of `.name` rules did not fit into `prefetch` */
     int64_t *expiries; /* ascending */
     size_t expiry_count;
 };
@@ -61,7 +62,7 @@ struct policy *policy_create(void);
 void section_init(struct section *section, const char *name);
 
 /* How one part of a rule is answered. */
-enum route rule_route(const struct rule *rule, bool exact);
+enum route rule_route(const struct policy *policy, const struct rule *rule, bool exact);
 
 /* What decides the names below `wire` that no deeper rule covers. */
 struct match policy_match_below(const struct policy *policy, const struct profile *profile,

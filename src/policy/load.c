@@ -11,15 +11,16 @@ struct census {
 };
 
 /* Rules that others override are counted too: one may decide again when its rival runs out. */
-static void count_routes(struct census *census, const struct rule_set *set)
+static void count_routes(const struct policy *policy, struct census *census,
+                         const struct rule_set *set)
 {
     for (size_t i = 0; i < set->count; i++) {
         const struct rule *rule = &set->entries[i].rule;
         if (rule->action != RULE_ALLOW)
             continue;
-        if ((rule->scope & SCOPE_EXACT) != 0 && rule_route(rule, true) == ROUTE_LEASED)
+        if ((rule->scope & SCOPE_EXACT) != 0 && rule_route(policy, rule, true) == ROUTE_LEASED)
             census->leased++;
-        if ((rule->scope & SCOPE_BELOW) != 0 && rule_route(rule, false) == ROUTE_LEASED)
+        if ((rule->scope & SCOPE_BELOW) != 0 && rule_route(policy, rule, false) == ROUTE_LEASED)
             census->leased++;
         if (rule->options->upstream == NULL && census->unrouted++ == 0)
             census->first_unrouted = rule;
@@ -31,8 +32,8 @@ static void take_census(struct loader *loader)
     struct policy *policy = loader->policy;
     struct census census = {0};
     for (size_t i = 0; i <= policy->profile_count; i++) {
-        count_routes(&census, &section_at(policy, i)->rules);
-        count_routes(&census, &section_at(policy, i)->aliases);
+        count_routes(policy, &census, &section_at(policy, i)->rules);
+        count_routes(policy, &census, &section_at(policy, i)->aliases);
     }
     policy->lease_choices = census.leased;
     if (census.first_unrouted == NULL)
@@ -47,7 +48,8 @@ static void take_census(struct loader *loader)
 
 struct prefetch_count {
     size_t limit;
-    size_t count;
+    size_t exact;
+    size_t apexes; /* of `.name` rules */
     struct place first_over;
 };
 
@@ -55,21 +57,34 @@ static void count_prefetched(void *context, const struct profile *profile, struc
 {
     (void)profile;
     struct prefetch_count *prefetch = context;
-    if (part.route == ROUTE_PREFETCHED && prefetch->count++ == prefetch->limit)
+    if (part.route != ROUTE_PREFETCHED)
+        return;
+    if (part.rule->scope == SCOPE_BOTH)
+        prefetch->apexes++;
+    else if (prefetch->exact++ == prefetch->limit)
         prefetch->first_over = part.rule->place;
 }
 
+/* A `.name` rule can open leases already, so leasing its own name too leaves the bound as it is. */
 static void check_prefetch(struct loader *loader)
 {
     struct prefetch_count prefetch = {.limit = loader->prefetch_limit};
     if (!loader->prefetch_off)
         policy_visit_allowed(loader->policy, loader->wall, count_prefetched, &prefetch);
-    if (prefetch.count > prefetch.limit)
+    size_t all = prefetch.exact + prefetch.apexes;
+    loader->index->apexes_lazy = all > prefetch.limit;
+    if (prefetch.exact > prefetch.limit)
         report_error(loader->report, prefetch.first_over,
                      "%zu exact names are more than 'prefetch %zu' allows; write 'prefetch %zu' to "
                      "fetch them all ahead, or 'prefetch off' (or 'lazy' on some rules) to pay for "
                      "each from the leak budget on first use",
-                     prefetch.count, prefetch.limit, prefetch.count);
+                     prefetch.exact, prefetch.limit, all);
+    else if (all > prefetch.limit)
+        report_warning(loader->report, (struct place){loader->index->file, 0},
+                       "the names of %zu '.name' rules do not fit into 'prefetch %zu', so each is "
+                       "paid for on first use, like the names below it; write 'prefetch %zu' to "
+                       "fetch them ahead",
+                       prefetch.apexes, prefetch.limit, all);
 }
 
 static bool run_steps(struct loader *loader)
@@ -87,8 +102,8 @@ static bool run_steps(struct loader *loader)
     if (loader->report->error_count > earlier_errors)
         return false;
     aliases_add(loader);
-    take_census(loader);
     check_prefetch(loader);
+    take_census(loader);
     return loader->report->error_count == earlier_errors;
 }
 

@@ -13,13 +13,14 @@ const char *rule_format(const struct rule *rule, char text[RULE_TEXT_SIZE])
     return text;
 }
 
-enum route rule_route(const struct rule *rule, bool exact)
+enum route rule_route(const struct policy *policy, const struct rule *rule, bool exact)
 {
     if (rule == NULL || rule->action != RULE_ALLOW || rule->options->upstream == NULL)
         return ROUTE_NONE;
     if (rule->options->upstream->trusted)
         return ROUTE_TRUSTED;
-    return exact && !rule->options->lazy ? ROUTE_PREFETCHED : ROUTE_LEASED;
+    bool lazy = rule->options->lazy || (rule->scope == SCOPE_BOTH && policy->index->apexes_lazy);
+    return exact && !lazy ? ROUTE_PREFETCHED : ROUTE_LEASED;
 }
 
 static bool profile_wins(const struct rule_found *own, const struct rule_found *top)
@@ -44,7 +45,7 @@ static struct match search_both(const struct policy *policy, const struct profil
         else if (found.rule == NULL)
             found.above_allowed = found.above_allowed || own.above_allowed;
     }
-    return (struct match){found.rule, found.exact, rule_route(found.rule, found.exact),
+    return (struct match){found.rule, found.exact, rule_route(policy, found.rule, found.exact),
                           found.above_allowed};
 }
 
@@ -77,7 +78,8 @@ struct match policy_match_alias(const struct policy *policy, const struct profil
     const struct rule *alias = rule_set_find_allow(&section_of(profile)->aliases, wire, options);
     if (alias == NULL)
         alias = rule_set_find_allow(&policy->index->top.aliases, wire, options);
-    return alias != NULL ? (struct match){alias, true, rule_route(alias, true), false} : match;
+    return alias != NULL ? (struct match){alias, true, rule_route(policy, alias, true), false}
+                         : match;
 }
 
 struct visit {
@@ -100,7 +102,7 @@ static void visit_part(const struct visit *visit, const struct rule *rule, bool 
     /* A wildcard still decides whatever the zone that beats it has delegated. */
     if (winner == rule || (!exact && winner != NULL && winner->action == RULE_LOCAL))
         visit->visitor(visit->context, visit->profile,
-                       (struct match){rule, exact, rule_route(rule, exact), false});
+                       (struct match){rule, exact, rule_route(visit->policy, rule, exact), false});
 }
 
 static void visit_section(const struct visit *visit, const struct section *section)

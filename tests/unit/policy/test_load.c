@@ -203,7 +203,7 @@ static void too_many_exact_rules_name_both_ways_out(void **state)
 {
     (void)state;
     load(UPSTREAMS "prefetch 1\na.test\na.test\nallow b.test lazy\nallow c.test via=inside");
-    assert_refused(UPSTREAMS "prefetch 1\na.test\n.b.test", "'prefetch 2'");
+    assert_refused(UPSTREAMS "prefetch 1\na.test\nb.test", "'prefetch 2'");
     assert_contains(buffer_text(&report.errors), "'prefetch off'");
 }
 

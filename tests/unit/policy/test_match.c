@@ -79,6 +79,12 @@ static void every_leased_part_is_a_choice(void **state)
     assert_int_equal(match_at("", "b.test", NOW).route, ROUTE_PREFETCHED);
     assert_int_equal(match_at("", "x.b.test", NOW).route, ROUTE_LEASED);
     assert_int_equal(match_at("", "x.d.test", NOW).route, ROUTE_TRUSTED);
+    size_t choices = policy->lease_choices;
+    load(RULES "prefetch 1");
+    assert_int_equal(match_at("", "a.test", NOW).route, ROUTE_PREFETCHED);
+    assert_int_equal(match_at("", "b.test", NOW).route, ROUTE_LEASED);
+    assert_int_equal(policy->lease_choices, choices + 1);
+    assert_contains(buffer_text(&report.warnings), "'prefetch 2'");
     load(RULES "prefetch off");
     assert_int_equal(policy->lease_choices, 6);
 }
