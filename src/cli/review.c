@@ -31,11 +31,11 @@ static const char *look_up(const char *const (*phrases)[2], const char *key)
 static void print_warnings(const json_t *request)
 {
     static const char *const phrases[][2] = {
-        {"look-alike", "it is made of characters that look like those of"},
-        {"spelling", "it is a small misspelling of"},
-        {"embedded", "it is another domain that borrows from"},
-        {"ending", "it differs only in its ending from"},
-        {NULL, "it resembles"},
+        {"look-alike", "looks the same as"},
+        {"spelling", "a misspelling of"},
+        {"embedded", "another domain, borrowing from"},
+        {"ending", "another ending than"},
+        {NULL, "resembles"},
     };
     if (field_text(request, "unicode")[0] != '\0')
         print_line("  unicode  %s", field_text(request, "unicode"));
@@ -100,10 +100,12 @@ static bool rule_on(struct review *review, const json_t *request, bool approved)
 
 static int read_choice(struct review *review)
 {
-    printf("[a]pprove (%s), [r]eject, [s]kip, [q]uit? ", review->duration);
     int key = KEY_NONE;
-    while (key != 'a' && key != 'r' && key != 's' && key != 'q' && key != KEY_END)
+    while (key != 'a' && key != 'r' && key != 's' && key != 'q' && key != KEY_END) {
+        if (key == KEY_NONE)
+            printf("\r[a]pprove (%s), [r]eject, [s]kip, [q]uit? ", review->duration);
         key = terminal_key(&review->terminal, TIME_NEVER);
+    }
     printf("%c\n", key != KEY_END ? key : 'q');
     return key;
 }

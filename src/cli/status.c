@@ -131,10 +131,22 @@ static void print_status(const struct client_reply *reply)
     write_status(stdout, reply);
 }
 
+/* The bytes of the line's first `columns` characters. */
+static int clip(const char *line, size_t columns)
+{
+    const char *end = line;
+    for (unsigned code = 0; *end != '\n' && columns > 0; columns--) {
+        size_t size = utf8_decode(end, &code);
+        end += LARGER(size, 1);
+    }
+    return (int)(end - line);
+}
+
 /* The last line of the screen is kept for the footer. */
 static void draw(const char *frame)
 {
-    size_t room = terminal_height() - 1;
+    struct screen_size screen = terminal_size();
+    size_t room = screen.rows - 1;
     size_t hidden = 0;
     fputs(CURSOR_HOME, stdout);
     for (const char *end = NULL; (end = strchr(frame, '\n')) != NULL; frame = end + 1) {
@@ -142,7 +154,7 @@ static void draw(const char *frame)
             hidden++;
             continue;
         }
-        printf(CLEAR_LINE "%.*s\n", (int)(end - frame), frame);
+        printf(CLEAR_LINE "%.*s\n", clip(frame, screen.columns), frame);
         room--;
     }
     fputs(CLEAR_BELOW, stdout);
@@ -191,7 +203,7 @@ static int watch_as_stream(const struct arguments *arguments, const char *folder
                            struct client_reply *reply)
 {
     while (client_show(arguments, reply, print_status) == EXIT_DONE && !ferror(stdout)) {
-        sleep(REFRESH_TIME / SECOND);
+        usleep(REFRESH_TIME);
         refresh(folder, reply);
         if (!arguments_have(arguments, "json"))
             puts("");

@@ -14,7 +14,8 @@
 #define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
 
 enum {
-    USUAL_HEIGHT = 24
+    USUAL_ROWS = 24,
+    USUAL_COLUMNS = 80,
 };
 
 static void enter(const struct terminal *terminal)
@@ -106,9 +107,10 @@ bool terminal_settle(struct terminal *terminal, int64_t quiet)
     return key != KEY_END;
 }
 
-size_t terminal_height(void)
+struct screen_size terminal_size(void)
 {
     struct winsize size;
-    bool known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0;
-    return known ? size.ws_row : USUAL_HEIGHT;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0 || size.ws_col == 0)
+        return (struct screen_size){USUAL_ROWS, USUAL_COLUMNS};
+    return (struct screen_size){size.ws_row, size.ws_col};
 }

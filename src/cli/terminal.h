@@ -34,4 +34,9 @@ int terminal_key(struct terminal *terminal, int64_t timeout);
 /* Drops input until there has been none for `quiet`. False in place of KEY_END. */
 bool terminal_settle(struct terminal *terminal, int64_t quiet);
 
-size_t terminal_height(void);
+struct screen_size {
+    size_t rows;
+    size_t columns;
+};
+
+struct screen_size terminal_size(void);

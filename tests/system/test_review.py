@@ -92,6 +92,7 @@ def test_the_terminal_is_restored_while_it_is_suspended(review):
     wait_for(lambda: terminal.as_found, "the terminal to be restored")
     wait_for(lambda: terminal.popen.send_signal(signal.SIGCONT) or not terminal.as_found,
              "the review to go on")
+    terminal.expect(PROMPT)
     terminal.press("q")
     assert terminal.wait() == 0
 
