@@ -18,6 +18,8 @@ libcore_a_SOURCES += \
 	src/engine/enrolment.c \
 	src/engine/event.c \
 	src/engine/explain.c \
+	src/engine/gates.c \
+	src/engine/gates.h \
 	src/engine/grants.c \
 	src/engine/grants.h \
 	src/engine/health.c \
@@ -52,3 +54,4 @@ unit_tests += \
 	tests/unit/engine/test_mirror
 unit_tests += tests/unit/engine/test_alerts
 unit_tests += tests/unit/engine/test_rulings
+unit_tests += tests/unit/engine/test_gates

@@ -35,6 +35,7 @@ struct engine *engine_create(const struct policy *policy, struct scorer *scorer,
     leases_init(&engine->leases);
     claims_init(&engine->claims);
     grants_init(&engine->grants);
+    gates_init(&engine->gates);
     keyed_init(&engine->requests);
     keyed_init(&engine->quarantines);
     keyed_init(&engine->health);
@@ -51,6 +52,7 @@ void engine_free(struct engine *engine)
     waiters_free(&engine->waiters);
     agents_free(engine);
     grants_free(engine);
+    gates_free(&engine->gates);
     health_forget(engine, true);
     alerts_end_episodes(engine, &engine->episodes);
     alerts_end_episodes(engine, &engine->crowd_episodes);
@@ -165,6 +167,7 @@ static void adopt_policy(struct engine *engine)
             mirror_schedule(&engine->mirror, CONTAINER_OF(link, struct entry, link), engine->now);
     }
     health_forget(engine, false);
+    gates_reconsider(engine);
     requests_tidy(engine);
 }
 
@@ -214,6 +217,7 @@ static void keep_house(struct engine *engine)
     quarantine_end_expired(engine);
     requests_tidy(engine);
     leases_tidy(engine);
+    gates_tidy(engine);
 }
 
 void engine_advance(struct engine *engine, struct moment now)

@@ -164,6 +164,7 @@ bool engine_add_agent(struct engine *engine, const char *name, const struct addr
         buffer_format(&reason, " profile=%s", profile);
     actor.reason = buffer_text(&reason);
     waiters_reconsider(engine);
+    gates_reconsider(engine);
     engine_record_action(engine, "agent-add", name, NULL, 0, actor);
     buffer_free(&reason);
     return true;
@@ -177,6 +178,7 @@ bool engine_remove_agent(struct engine *engine, const char *name, struct actor a
                error_set(error, "no agent '%s' has been added; see 'dnsmoat agent list'", name);
     forget(engine, name);
     waiters_reconsider(engine);
+    gates_close(engine, name);
     engine_record_action(engine, "agent-remove", name, NULL, 0, actor);
     return true;
 }

@@ -9,6 +9,7 @@
 #include "dnsmoat/engine/control.h"
 
 #include "claims.h"
+#include "gates.h"
 #include "grants.h"
 #include "health.h"
 #include "leases.h"
@@ -41,6 +42,7 @@ struct engine {
     struct waiters waiters;
     struct storage storage;
     struct grants grants;
+    struct gates gates;
     struct table requests;
     struct table quarantines;
     struct table health;

@@ -51,6 +51,7 @@ static void impose(struct engine *engine, const char *agent, enum quarantine_ori
     fill_fact(fact, origin, engine->wall, until, reason);
     quarantine_restore(engine, fact);
     claims_reconsider(engine);
+    gates_close(engine, agent);
     if (origin == QUARANTINE_OPERATOR)
         leases_end_for(engine, agent);
 }

@@ -93,11 +93,12 @@ static struct list *decide_or_wait(struct engine *engine, struct inquiry *inquir
 {
     decide(engine, inquiry, decision);
     if (decision->need == NEED_NOTHING)
-        return NULL;
+        return gates_admit(engine, inquiry, may_wait, decision);
     struct list *list = may_wait ? request_need(engine, inquiry, decision) : NULL;
     if (list == NULL) {
         inquiry->out_of_time = true;
         decide(engine, inquiry, decision);
+        gates_admit(engine, inquiry, false, decision);
     }
     return list;
 }

@@ -38,6 +38,7 @@ static bool read_listen_option(struct loader *loader, struct listener *listener,
 {
     const char *agent = word_value(word, "agent");
     const char *profile = word_value(word, "profile");
+    const char *netns = word_value(word, "netns");
     if (agent != NULL) {
         listener->agent = arena_text(&loader->index->arena, agent);
         return check_name(loader, "an agent", agent);
@@ -46,12 +47,17 @@ static bool read_listen_option(struct loader *loader, struct listener *listener,
         refer_to_profile(loader, profile, &listener->profile);
         return true;
     }
-    if (word_value(word, "netns") != NULL)
-        return loader_error(loader,
-                            "'%s': this version cannot listen in another namespace; start dnsmoat "
-                            "inside it, or listen on an address that it can reach",
-                            word);
-    return refuse_option(loader, word, (const char *const[]){"agent=", "profile=", NULL});
+    if (netns != NULL) {
+        listener->netns = source_path(loader, netns);
+        return listener->netns != NULL;
+    }
+    return refuse_option(loader, word, (const char *const[]){"agent=", "profile=", "netns=", NULL});
+}
+
+static bool same_namespace(const struct listener *a, const struct listener *b)
+{
+    return a->netns == NULL || b->netns == NULL ? a->netns == b->netns
+                                                : strcmp(a->netns, b->netns) == 0;
 }
 
 bool read_listen(struct loader *loader, char **words)
@@ -60,19 +66,18 @@ bool read_listen(struct loader *loader, char **words)
     struct endpoint endpoint;
     if (!read_endpoint(loader, &endpoint, words[0]))
         return false;
-    for (size_t i = 0; i < policy->listener_count; i++) {
-        const struct listener *other = &policy->listeners[i];
-        if (same_endpoint(&other->endpoint, &endpoint))
-            return loader_error(loader, "'listen %s' is already at %s:%u; remove one", words[0],
-                                other->place.file, other->place.line);
-    }
     if (policy->listener_count == LISTENER_LIMIT)
         return loader_error(loader, "more listeners than the limit of %d", LISTENER_LIMIT);
     struct listener *listener = &loader->index->listeners[policy->listener_count++];
     *listener = (struct listener){.endpoint = endpoint, .place = loader->place};
-    for (words++; *words != NULL; words++) {
-        if (!read_listen_option(loader, listener, *words))
+    for (char **word = words + 1; *word != NULL; word++) {
+        if (!read_listen_option(loader, listener, *word))
             return false;
+    }
+    for (const struct listener *other = policy->listeners; other < listener; other++) {
+        if (same_endpoint(&other->endpoint, &endpoint) && same_namespace(other, listener))
+            return loader_error(loader, "'listen %s' is already at %s:%u; remove one", words[0],
+                                other->place.file, other->place.line);
     }
     return true;
 }
@@ -224,7 +229,8 @@ static void check_for_loop(struct loader *loader, const struct upstream *upstrea
     for (size_t i = 0; i < upstream->address_count; i++) {
         for (size_t j = 0; j < loader->policy->listener_count; j++) {
             const struct endpoint *listener = &loader->policy->listeners[j].endpoint;
-            if (!reaches(&upstream->addresses[i], listener, interfaces))
+            if (loader->policy->listeners[j].netns != NULL ||
+                !reaches(&upstream->addresses[i], listener, interfaces))
                 continue;
             loader_error(loader,
                          "upstream '%s' points at dnsmoat itself: %s reaches 'listen %s'; write "
@@ -236,9 +242,23 @@ static void check_for_loop(struct loader *loader, const struct upstream *upstrea
     }
 }
 
+static void adapt_to_sandbox(struct loader *loader)
+{
+    struct policy *policy = loader->policy;
+    loader->index->listeners[0] = *loader->sources->sandbox;
+    policy->listener_count = 1;
+    policy->user = policy->control_group = policy->egress = (struct setting){0};
+    policy->metrics = (struct endpoint){0};
+    loader->place = (struct place){0};
+    if (policy->upstream_count == 0)
+        read_upstream(loader, (char *[]){"system", "system", NULL});
+}
+
 void endpoints_resolve(struct loader *loader)
 {
     struct policy *policy = loader->policy;
+    if (loader->sources->sandbox != NULL)
+        adapt_to_sandbox(loader);
     if (policy->listener_count == 0)
         endpoint_parse(&loader->index->listeners[policy->listener_count++].endpoint, "127.0.0.1",
                        DEFAULT_LISTEN_PORT);

@@ -95,8 +95,9 @@ static bool run_steps(struct loader *loader)
     source_read_all(loader);
     if (loader->stopped)
         return false;
-    endpoints_resolve(loader);
+    /* Clients first: it fills in the profiles of listeners that a sandbox then replaces. */
     clients_resolve(loader);
+    endpoints_resolve(loader);
     options_resolve(loader);
     settings_resolve(loader);
     if (loader->report->error_count > earlier_errors)

@@ -31,6 +31,7 @@ void settings_start(struct loader *loader)
     policy->total_budget_bits = 8 * (64 * KIB);
     policy->lease_limit = 10000;
     policy->refresh_floor = MINUTE;
+    policy->egress_floor = 5 * MINUTE;
     policy->log_limit = GIB;
     policy->log_keep = 30 * DAY;
     loader->prefetch_limit = 2000;
@@ -275,6 +276,17 @@ bool read_on_event(struct loader *loader, char **words)
     free(full);
     free(folder);
     return true;
+}
+
+bool read_egress(struct loader *loader, char **words)
+{
+    const char *floor = words[1] != NULL ? word_value(words[1], "floor") : NULL;
+    if (words[1] != NULL && floor == NULL)
+        return refuse_option(loader, words[1], (const char *const[]){"floor=", NULL});
+    if (!check_name(loader, "a table", words[0]))
+        return false;
+    set_text(loader, &loader->policy->egress, words[0]);
+    return floor == NULL || read_duration(loader, floor, 7 * DAY, &loader->policy->egress_floor);
 }
 
 bool read_geoip(struct loader *loader, char **words)

@@ -38,6 +38,7 @@ struct listener {
     struct endpoint endpoint;
     const char *agent;             /* or NULL */
     const struct profile *profile; /* or NULL */
+    const char *netns;             /* the path of the network namespace to bind in, or NULL */
     struct place place;
 };
 
@@ -82,6 +83,8 @@ struct policy {
     const struct setting *geoip;
     size_t geoip_count;
     struct endpoint metrics; /* port 0: off */
+    struct setting egress;   /* the name of an nftables table */
+    int64_t egress_floor;
 
     uint64_t total_budget_bits;
     size_t lease_limit;
@@ -105,6 +108,12 @@ struct policy_sources {
     size_t line_count;
     const char *state;       /* overrides the directive; or NULL */
     const char *resolv_conf; /* for `upstream NAME system`; NULL: /etc/resolv.conf */
+    /*
+     * For `run`, else NULL: the one listener, in place of those configured. What is meant for a
+     * service (user, control-group, metrics, egress table) is then left out, and the system's
+     * resolvers stand in for a missing upstream.
+     */
+    const struct listener *sandbox;
 };
 
 /* NULL after reporting at least one error. Rules that ran out before `wall` are left out. */

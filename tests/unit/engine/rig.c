@@ -94,6 +94,25 @@ static void notify(void *context, const struct notice *notice)
     rig->notices[rig->notice_count++] = *notice;
 }
 
+static void open_egress(void *context, const struct address *source, const struct endpoint *targets,
+                        size_t count, int64_t duration, uint64_t token)
+{
+    struct rig *rig = context;
+    assert_in_range(count, 1, ENGINE_EGRESS_BATCH);
+    assert_int_equal(source->length, targets[0].address.length);
+    rig->opened += count;
+    rig->opened_for = duration;
+    rig->egress_token = token;
+}
+
+static void close_egress(void *context, const struct address *source,
+                         const struct endpoint *targets, size_t count)
+{
+    (void)source;
+    (void)targets;
+    ((struct rig *)context)->closed += count;
+}
+
 static struct policy *load(const struct rig *rig, const char *configuration)
 {
     test_write_file("rig.conf", configuration);
@@ -117,6 +136,10 @@ static void start(struct rig *rig, bool damaged)
                                      .count_rate_limited = count_rate_limited,
                                      .reply = reply_later,
                                      .notify = notify};
+    if (inner->policy->egress.text != NULL) {
+        actions.open_egress = open_egress;
+        actions.close_egress = close_egress;
+    }
     inner->wake_at = TIME_NEVER;
     inner->written_at = TIME_NEVER;
     inner->fetch_count = 0;

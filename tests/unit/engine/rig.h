@@ -45,6 +45,11 @@ struct rig {
     struct outcome last; /* of the query that ended last */
     uint64_t bits_logged;
     size_t waiting;
+    /* With an `egress` line: the targets opened and closed. The test answers for the firewall. */
+    size_t opened;
+    size_t closed;
+    int64_t opened_for;
+    uint64_t egress_token;
 
     struct rig_inner *inner;
 };
