@@ -12,7 +12,7 @@ libcore_a_SOURCES =
 libserver_a_SOURCES =
 CORE_LIBS = libcore.a $(LDNS_LIBS) $(SQLITE_LIBS) $(PSL_LIBS) $(IDN2_LIBS) $(MAXMINDDB_LIBS) \
 	$(JANSSON_LIBS) -lm
-SERVER_LIBS = libserver.a $(CORE_LIBS) $(UV_LIBS) $(MICROHTTPD_LIBS)
+SERVER_LIBS = libserver.a $(CORE_LIBS) $(UV_LIBS) $(MICROHTTPD_LIBS) $(MNL_LIBS) $(SECCOMP_LIBS)
 
 bin_PROGRAMS =
 EXTRA_PROGRAMS =
@@ -30,6 +30,7 @@ include src/engine/Makefile.inc
 include src/store/Makefile.inc
 include src/geo/Makefile.inc
 include src/net/Makefile.inc
+include src/sandbox/Makefile.inc
 include src/daemon/Makefile.inc
 include src/cli/Makefile.inc
 include src/forensics/Makefile.inc

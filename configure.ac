@@ -26,6 +26,8 @@ NEED_LIBRARY([PSL], [libpsl >= 0.21], [libpsl-dev])
 NEED_LIBRARY([IDN2], [libidn2], [libidn2-dev])
 NEED_LIBRARY([MAXMINDDB], [libmaxminddb], [libmaxminddb-dev])
 NEED_LIBRARY([JANSSON], [jansson], [libjansson-dev])
+NEED_LIBRARY([MNL], [libmnl], [libmnl-dev])
+NEED_LIBRARY([SECCOMP], [libseccomp], [libseccomp-dev])
 NEED_LIBRARY([MICROHTTPD], [libmicrohttpd], [libmicrohttpd-dev])
 NEED_LIBRARY([YAML], [yaml-0.1], [libyaml-dev])
 AS_IF([test -n "$missing"],

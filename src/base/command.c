@@ -23,7 +23,7 @@ struct given_option {
 struct option_set {
     const struct command_option *ours[OPTION_LIMIT];
     struct option theirs[OPTION_LIMIT + 1];
-    char letters[2 * OPTION_LIMIT + 2];
+    char letters[2 * OPTION_LIMIT + 3];
     size_t count;
 };
 
@@ -45,7 +45,8 @@ static void add_option(struct option_set *set, const struct command_option *opti
 
 static void collect_options(struct option_set *set, const struct command *command)
 {
-    *set = (struct option_set){.letters = ":"};
+    *set = (struct option_set){0};
+    text_copy(set->letters, sizeof(set->letters), command->options_come_first ? "+:" : ":");
     for (size_t i = 0; i < ARRAY_LENGTH(command->options) && command->options[i] != NULL; i++) {
         for (const struct command_option *one = command->options[i]; one->name != NULL; one++)
             add_option(set, one);

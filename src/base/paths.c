@@ -9,7 +9,7 @@
 char *path_default_state(void)
 {
     if (geteuid() == 0)
-        return memory_text("/var/lib/dnsmoat");
+        return memory_text(PATH_SYSTEM_STATE);
     const char *state = getenv("XDG_STATE_HOME");
     if (state != NULL && state[0] == '/')
         return memory_format("%s/dnsmoat", state);

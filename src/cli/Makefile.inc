@@ -41,3 +41,4 @@ dnsmoat_SOURCES += \
 	src/cli/import_rules.c \
 	src/cli/import_sandbox_runtime.c \
 	src/cli/import_squid.c
+dnsmoat_SOURCES += src/cli/run.c src/cli/run.h src/cli/run_state.c src/cli/run_summary.c

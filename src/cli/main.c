@@ -2,7 +2,7 @@
 
 /* clang-format off */
 static const struct command *const commands[] = {
-    &serve_command,
+    &serve_command, &run_command,
     &check_command,
     &explain_command,
     &import_command,

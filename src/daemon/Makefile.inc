@@ -31,3 +31,4 @@ libserver_a_SOURCES += \
 	src/daemon/control_views.c
 
 unit_tests += tests/unit/daemon/test_control_message
+libserver_a_SOURCES += src/daemon/egress.c src/daemon/egress.h

@@ -4,6 +4,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "dnsmoat/sandbox/netns.h"
+
 #include "privileges.h"
 #include "wiring.h"
 
@@ -42,13 +44,17 @@ static size_t connection_limit(size_t listeners)
     return CONNECTIONS_LEAST;
 }
 
-static bool bind_sockets(const struct policy *policy, struct bound *bound, struct report *report)
+static bool bind_sockets(const struct daemon *daemon, struct bound *bound, struct report *report)
 {
+    const struct policy *policy = daemon->policy;
     bound->listeners = memory_zeroed(policy->listener_count, sizeof(*bound->listeners));
+    if (daemon->guest != NULL)
+        bound->listeners[bound->count++] = daemon->guest->sockets;
     for (; bound->count < policy->listener_count; bound->count++) {
         const struct listener *listener = &policy->listeners[bound->count];
         struct error error;
-        if (!listener_sockets_open(&bound->listeners[bound->count], &listener->endpoint, &error))
+        if (!netns_listen(listener->netns, &bound->listeners[bound->count], &listener->endpoint,
+                          &error))
             return report_error(report, listener->place, "%s", error.text);
     }
     return true;
@@ -137,10 +143,11 @@ static int start(struct daemon *daemon, struct bound *bound, struct report *repo
     daemon->geo = reload_load_geo(policy, report);
     if (daemon->geo == NULL)
         return EXIT_USAGE;
-    if (!bind_sockets(policy, bound, report) || !bind_metrics(policy, bound, report))
+    if (!bind_sockets(daemon, bound, report) || !bind_metrics(policy, bound, report) ||
+        !egress_start(daemon, report))
         return EXIT_BROKEN;
     gid_t group = CONTROL_NO_GROUP;
-    if (!privileges_drop(policy, &group, report))
+    if (daemon->guest == NULL && !privileges_drop(policy, &group, report))
         return EXIT_USAGE;
     struct error error;
     bool facts_lost = false;
@@ -154,6 +161,8 @@ static int start(struct daemon *daemon, struct bound *bound, struct report *repo
     bound->count = 0;
     daemon->started = clock_now().wall;
     engine_start(daemon->engine, facts_lost, clock_now());
+    if (daemon->guest != NULL)
+        daemon->guest->on_ready(daemon->guest->context);
     say_ready(policy);
     return EXIT_DONE;
 }
@@ -177,6 +186,7 @@ static void stop(struct daemon *daemon)
 
 static void release(struct daemon *daemon)
 {
+    egress_stop(&daemon->egress);
     if (daemon->loop != NULL) {
         control_desk_close(daemon);
         server_free(daemon->server);
@@ -197,7 +207,13 @@ static void release(struct daemon *daemon)
 
 int daemon_serve(struct policy *policy, const struct policy_sources *sources)
 {
-    struct daemon daemon = {.policy = policy, .sources = sources};
+    return daemon_serve_guest(policy, sources, NULL);
+}
+
+int daemon_serve_guest(struct policy *policy, const struct policy_sources *sources,
+                       const struct daemon_guest *guest)
+{
+    struct daemon daemon = {.policy = policy, .sources = sources, .guest = guest};
     struct bound bound = {.metrics = -1};
     struct report report = {0};
     reload_init(&daemon.reload);

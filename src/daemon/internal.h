@@ -9,12 +9,14 @@
 #include "dnsmoat/store/store.h"
 
 #include "control.h"
+#include "egress.h"
 #include "events.h"
 #include "exposition.h"
 #include "reload.h"
 
 struct daemon {
     const struct policy_sources *sources;
+    const struct daemon_guest *guest; /* or NULL */
     struct policy *policy;
     struct geo *geo;
     struct scorer *scorer;
@@ -27,6 +29,7 @@ struct daemon {
     struct timer *engine_timer;
     struct wakeup *store_wakeup;
 
+    struct egress egress;
     struct events events;
     struct exposition exposition;
     struct reload reload;

@@ -30,7 +30,8 @@ static bool is_dots(const char *name)
 
 static bool is_ours(const char *name)
 {
-    static const char *const starts[] = {"log.db", "state.db", "ring", "lock", "control.sock"};
+    static const char *const starts[] = {"log.db", "state.db",     "ring",
+                                         "lock",   "control.sock", "run"};
     for (size_t i = 0; i < ARRAY_LENGTH(starts); i++) {
         if (strncmp(name, starts[i], strlen(starts[i])) == 0)
             return true;

@@ -55,11 +55,14 @@ static const char *fixed_difference(const struct policy *old, const struct polic
     if (old->listener_count != new->listener_count)
         return "listen";
     for (size_t i = 0; i < old->listener_count; i++) {
-        if (!same_endpoint(&old->listeners[i].endpoint, &new->listeners[i].endpoint))
+        if (!same_endpoint(&old->listeners[i].endpoint, &new->listeners[i].endpoint) ||
+            !same_text(old->listeners[i].netns, new->listeners[i].netns))
             return "listen";
     }
     if (!same_endpoint(&old->metrics, &new->metrics))
         return "metrics";
+    if (!same_text(old->egress.text, new->egress.text))
+        return "egress";
     if (!same_text(old->state, new->state))
         return "state";
     if (!same_text(old->user.text, new->user.text))

@@ -51,6 +51,8 @@ static void log_query(void *context, const struct query_event *event)
 {
     struct daemon *daemon = context;
     store_append(daemon->store, event);
+    if (daemon->guest != NULL)
+        daemon->guest->on_query(daemon->guest->context, event);
     /* The clients wait in the kernel's buffers; the loop, and so the mirror's clock, goes on. */
     if (!daemon->paused && store_is_behind(daemon->store)) {
         daemon->paused = true;
@@ -97,6 +99,7 @@ void wiring_connect(struct daemon *daemon)
         .reply = reply_later,
         .notify = notify,
     };
+    egress_connect(daemon, &actions);
     daemon->engine = engine_create(daemon->policy, daemon->scorer, actions);
     daemon->engine_timer = timer_new(daemon->loop, on_engine_timer, daemon);
     daemon->fetcher = fetcher_create(daemon->loop, on_fetched, daemon);

@@ -25,7 +25,7 @@ libserver_a_SOURCES += \
 	src/net/tcp.h \
 	src/net/udp.c \
 	src/net/udp.h \
-	src/net/watch.h
+	include/dnsmoat/net/watch.h
 
 unit_tests += \
 	tests/unit/net/test_control \

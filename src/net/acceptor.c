@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "dnsmoat/base/clock.h"
+#include "dnsmoat/net/watch.h"
 #include "stream.h"
-#include "watch.h"
 
 #define REST (50 * MILLISECOND)
 

@@ -8,8 +8,8 @@
 #include "acceptor.h"
 #include "control_socket.h"
 #include "dnsmoat/base/list.h"
+#include "dnsmoat/net/watch.h"
 #include "stream.h"
-#include "watch.h"
 
 enum stage {
     STAGE_READING,

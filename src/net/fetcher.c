@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "dnsmoat/base/list.h"
+#include "dnsmoat/net/watch.h"
 #include "stream.h"
-#include "watch.h"
 
 /* The silence after which the next try starts. */
 #define STAGGER (400 * MILLISECOND)

@@ -6,7 +6,7 @@
 #include <uv.h>
 
 #include "dnsmoat/base/clock.h"
-#include "watch.h"
+#include "dnsmoat/net/watch.h"
 
 struct call {
     loop_callback *callback;

@@ -4,8 +4,8 @@
 
 #include "acceptor.h"
 #include "dnsmoat/base/list.h"
+#include "dnsmoat/net/watch.h"
 #include "stream.h"
-#include "watch.h"
 
 enum {
     MESSAGES_PER_TURN = 64,

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dnsmoat/net/watch.h"
 #include "sockets.h"
-#include "watch.h"
 
 enum {
     BATCH_SIZE = 64,

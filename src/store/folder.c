@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "dnsmoat/base/clock.h"
+#include "dnsmoat/store/store.h"
 
 #define GATE_PATIENCE (30 * SECOND)
 /* A daemon that was just killed keeps its lock until the kernel has taken it apart. */
@@ -19,7 +20,7 @@
 
 static const char *const side_suffixes[] = {"-wal", "-shm", "-journal"};
 
-static bool make_folders(const char *path, struct error *error)
+bool store_make_folder(const char *path, struct error *error)
 {
     char *partial = memory_format("%s/", path);
     bool made = true;
@@ -92,7 +93,7 @@ bool folder_take_for_daemon(struct folder *folder, const char *path, struct erro
 {
     *folder = (struct folder){memory_text(path), -1, -1};
     bool busy = false;
-    if (!make_folders(path, error) || !pass_gate(folder, error) ||
+    if (!store_make_folder(path, error) || !pass_gate(folder, error) ||
         !hold(folder, DAEMON_PATIENCE, &busy, error))
         return false;
     close(folder->gate);
@@ -114,6 +115,16 @@ void folder_release(struct folder *folder)
     if (folder->gate >= 0)
         close(folder->gate);
     free(folder->path);
+}
+
+bool store_is_in_use(const char *path)
+{
+    struct folder folder;
+    struct error ignored;
+    bool busy = false;
+    folder_take_briefly(&folder, path, &busy, &ignored);
+    folder_release(&folder);
+    return busy;
 }
 
 bool folder_install(const struct folder *folder, const char *draft, const char *path,

@@ -14,6 +14,7 @@ from harness.ports import Ports  # noqa: E402
 from harness.programs import Process  # noqa: E402
 from harness.samples import ZONE  # noqa: E402
 from harness.upstream import Nsd, Upstream  # noqa: E402
+from harness.world import World  # noqa: E402
 
 
 @pytest.fixture
@@ -99,3 +100,8 @@ def proxy(serve, upstream):
 def nsd(own, new_folder, new_port):
     """nsd({ORIGIN: RECORDS}) starts a real authoritative server."""
     return lambda zones: own(Nsd(new_folder(), new_port(), zones)).wait_until_ready()
+
+
+@pytest.fixture
+def world(own, new_namespace, new_folder):
+    return World(new_namespace(), new_folder(), own)

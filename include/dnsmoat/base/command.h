@@ -30,6 +30,7 @@ struct command {
     const char *operands; /* as help shows them */
     size_t least_operands;
     size_t most_operands;
+    bool options_come_first; /* from the first operand on, no word is an option */
     const char *summary;
     const char *details; /* more for --help, or NULL */
     const struct command_option *options[4];

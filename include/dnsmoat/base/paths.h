@@ -1,6 +1,8 @@
 /* Where files are when nobody says. Callers free the results. */
 #pragma once
 
+#define PATH_SYSTEM_STATE "/var/lib/dnsmoat"
+
 /* /var/lib/dnsmoat for root, else the XDG state folder; NULL for a user with no home. */
 char *path_default_state(void);
 

@@ -24,6 +24,10 @@ typedef void store_wake_function(void *context);
 struct store *store_open(const char *folder, struct store_limits limits, store_wake_function *wake,
                          void *context, struct error *error);
 
+/* For choosing a folder before store_open. The first makes it and its parents, if need be. */
+bool store_make_folder(const char *path, struct error *error);
+bool store_is_in_use(const char *path);
+
 /* Writes out what is queued, and calls the completions that are left. */
 void store_close(struct store *store);
 

@@ -8,6 +8,8 @@ namespace  network and mount namespaces
 monitoring stored alerts, events for a hook, and metrics
 load       clients that keep a daemon busy
 terminal   a program on a pseudo-terminal
+web        HTTP and echo servers in a namespace
+world      a machine for `dnsmoat run`, with an ordinary user
 ports      ports that no other test has
 samples    names and records that many tests share
 waiting    waiting for a condition

@@ -1,4 +1,4 @@
-/* What the rest of this module needs of the loop: descriptors watched, and calls put off. */
+/* The rest of the loop: descriptors watched, and calls put off. */
 #pragma once
 
 #include "dnsmoat/net/loop.h"

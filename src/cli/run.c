@@ -1,0 +1,253 @@
+/* One command in a sandbox, with a resolver of its own in a process outside. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "dnsmoat/daemon/daemon.h"
+#include "dnsmoat/sandbox/process.h"
+#include "dnsmoat/sandbox/sandbox.h"
+
+#include "commands.h"
+#include "configuration.h"
+#include "run.h"
+
+static const struct command_option run_options[] = {
+    {"allow", 0, "PATTERN", "allow these names; may repeat"},
+    {"preset", 0, "NAME", "allow what a shipped rule file does; may repeat"},
+    {"net", 0, "allowed|none", "connect to answered addresses (the default), or to none"},
+    {0},
+};
+
+struct run {
+    struct arena texts;
+    struct listener listener;
+    struct policy_sources sources;
+    struct policy *policy;
+    struct run_state state;
+    struct sandbox sandbox;
+    /* These are the resolver's. */
+    struct run_summary summary;
+    int ready; /* -1 once it has been told */
+};
+
+static bool add_lines(struct run *run, const char **lines, const struct arguments *arguments,
+                      const char *directive)
+{
+    const char *value = NULL;
+    for (size_t position = 0; (value = arguments_next(arguments, directive, &position)) != NULL;) {
+        if (strpbrk(value, "\r\n") != NULL) {
+            say(SAY_ERROR, "--%s takes one line; repeat it for more", directive);
+            return false;
+        }
+        char *line = memory_format("%s %s", directive, value);
+        lines[run->sources.line_count++] = arena_text(&run->texts, line);
+        free(line);
+    }
+    return true;
+}
+
+/* The command asks over loopback, and connects from the address that the `agent` line gives. */
+static bool gather_sources(struct run *run, const struct arguments *arguments)
+{
+    static const char own_lines[] =
+        "clients " SANDBOX_RESOLVER " " SANDBOX_ADDRESS "\nagent " RUN_AGENT " " SANDBOX_ADDRESS;
+    run->listener = (struct listener){.agent = RUN_AGENT, .netns = "the sandbox"};
+    endpoint_parse(&run->listener.endpoint, SANDBOX_RESOLVER, DNS_PORT);
+    run->sources = configuration_sources(arguments);
+    run->sources.sandbox = &run->listener;
+    const char **lines =
+        (const char **)arena_take(&run->texts, (arguments->option_count + 1) * sizeof(*lines));
+    for (size_t i = 0; i < run->sources.line_count; i++)
+        lines[i] = run->sources.lines[i];
+    free((void *)run->sources.lines);
+    run->sources.lines = lines;
+    if (!add_lines(run, lines, arguments, "allow") || !add_lines(run, lines, arguments, "preset"))
+        return false;
+    lines[run->sources.line_count++] = own_lines;
+    return true;
+}
+
+static bool load_policy(struct run *run)
+{
+    struct report report = {0};
+    run->policy = policy_load(&run->sources, clock_now().wall, &report);
+    report_print(&report);
+    report_free(&report);
+    return run->policy != NULL;
+}
+
+static bool claim_state(struct run *run)
+{
+    struct error error;
+    const char *wanted = run->policy->state;
+    if (!run_state_claim(&run->state, wanted, run->sources.state != NULL, &error)) {
+        say(SAY_ERROR, "%s", error.text);
+        return false;
+    }
+    if (run->state.displaced)
+        say(SAY_INFO, "%s is taken; for this run, give other commands%s", wanted, run->state.flag);
+    run->sources.state = run->policy->state = run->state.folder;
+    return true;
+}
+
+static void redirect(int stream, const char *path, int flags)
+{
+    int file = open(path, flags, 0600);
+    if (file < 0)
+        file = open("/dev/null", O_RDWR);
+    if (file >= 0 && file != stream) {
+        dup2(file, stream);
+        close(file);
+    }
+}
+
+/* Until now the resolver's errors were the user's to see; from now the terminal is the command's.
+ */
+static void on_ready(void *context)
+{
+    struct run *run = context;
+    char *path = memory_format("%s/run.log", run->state.folder);
+    redirect(STDERR_FILENO, path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+    free(path);
+    send(run->ready, "", 1, MSG_NOSIGNAL);
+    close(run->ready);
+    run->ready = -1;
+}
+
+static void on_query(void *context, const struct query_event *event)
+{
+    run_summary_note(&((struct run *)context)->summary, event);
+}
+
+static _Noreturn void become_resolver(struct run *run, pid_t parent)
+{
+    const struct sandbox *sandbox = &run->sandbox;
+    struct daemon_guest guest = {.sockets = sandbox->resolver,
+                                 .netlink = sandbox->netlink,
+                                 .table = sandbox->netlink >= 0 ? SANDBOX_TABLE : NULL,
+                                 .context = run,
+                                 .on_ready = on_ready,
+                                 .on_query = on_query};
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGTERM, SIG_DFL);
+    if (setsid() < 0 || prctl(PR_SET_PDEATHSIG, SIGTERM) != 0 || getppid() != parent)
+        _exit(EXIT_BROKEN);
+    descriptors_keep_only((int[]){guest.sockets.udp, guest.sockets.tcp, guest.netlink, run->ready},
+                          4);
+    redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
+    redirect(STDOUT_FILENO, "/dev/null", O_WRONLY);
+    int terminal = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    run_summary_init(&run->summary);
+    int status = daemon_serve_guest(run->policy, &run->sources, &guest);
+    if (run->ready < 0 && dup2(terminal, STDERR_FILENO) >= 0)
+        run_summary_print(&run->summary, &run->state);
+    run_summary_free(&run->summary);
+    _exit(status);
+}
+
+/* Returns when it serves; or -1, with the reason told. */
+static pid_t start_resolver(struct run *run)
+{
+    pid_t parent = getpid();
+    pid_t resolver = process_fork(0, &run->ready);
+    if (resolver == 0)
+        become_resolver(run, parent);
+    if (resolver < 0)
+        say(SAY_ERROR, "cannot start the resolver: %s", strerror(errno));
+    listener_sockets_close(&run->sandbox.resolver);
+    if (run->sandbox.netlink >= 0)
+        close(run->sandbox.netlink);
+    if (resolver < 0)
+        return -1;
+    char sign = 0;
+    bool ready = recv(run->ready, &sign, 1, 0) == 1;
+    close(run->ready);
+    if (!ready) {
+        process_wait(resolver);
+        say(SAY_ERROR, "the resolver did not start; the command was not run");
+    }
+    return ready ? resolver : -1;
+}
+
+static bool create_sandbox(struct run *run, char *const *command, bool connected)
+{
+    struct buffer search = {0};
+    for (size_t i = 0; i < run->policy->top->search_count; i++) {
+        char name[NAME_TEXT_SIZE];
+        buffer_format(&search, "%s%s", i > 0 ? " " : "",
+                      name_format(run->policy->top->search[i], name));
+    }
+    struct sandbox_plan plan = {command, connected, (const char *const *)run->state.hidden,
+                                buffer_text(&search)};
+    struct error error;
+    bool created = sandbox_create(&run->sandbox, &plan, &error);
+    if (!created)
+        say(SAY_ERROR, "%s; the command was not run", error.text);
+    buffer_free(&search);
+    return created;
+}
+
+static struct sandbox_ending supervise(struct run *run, char *const *command, bool connected)
+{
+    struct sandbox_ending ending = {.status = W_EXITCODE(EXIT_BROKEN, 0)};
+    if (!claim_state(run) || !create_sandbox(run, command, connected))
+        return ending;
+    pid_t resolver = start_resolver(run);
+    if (resolver > 0)
+        ending = sandbox_run(&run->sandbox);
+    sandbox_destroy(&run->sandbox);
+    if (resolver > 0 && kill(resolver, SIGTERM) == 0 && process_wait(resolver) != 0)
+        say(SAY_ERROR, "the resolver failed, which cut the command off; see %s/run.log",
+            run->state.folder);
+    return ending;
+}
+
+/* A socket of ours must not take the number of a closed stream, which the command would inherit. */
+static void fill_closed_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0)
+            redirect(stream, "/dev/null", O_RDWR);
+    }
+}
+
+static int run_in_sandbox(const struct arguments *arguments)
+{
+    const char *net = arguments_value(arguments, "net");
+    bool connected = net == NULL || strcmp(net, "allowed") == 0;
+    if (!connected && strcmp(net, "none") != 0) {
+        say(SAY_ERROR, "--net is 'allowed' or 'none', not '%s'", net);
+        return EXIT_USAGE;
+    }
+    fill_closed_streams();
+    struct run run = {.state.lock = -1};
+    struct sandbox_ending ending = {.status = W_EXITCODE(EXIT_USAGE, 0)};
+    if (gather_sources(&run, arguments) && load_policy(&run))
+        ending = supervise(&run, arguments->operands, connected);
+    policy_free(run.policy);
+    run_state_release(&run.state);
+    arena_free(&run.texts);
+    return sandbox_pass_on(ending);
+}
+
+const struct command run_command = {
+    .name = "run",
+    .operands = "[--] COMMAND...",
+    .least_operands = 1,
+    .most_operands = OPERANDS_ANY,
+    .options_come_first = true,
+    .summary = "Run a command that can reach only allowed names",
+    .details = "The command gets namespaces of its own, with dnsmoat as their only resolver, and\n"
+               "can connect only to the addresses that it was given. Files are not sandboxed.\n"
+               "Its agent is named '" RUN_AGENT "'. The exit status is the command's.\n\n"
+               "  dnsmoat run --preset python -- pip install requests\n"
+               "  dnsmoat run --allow 'git.example.com ports=22' -- git pull",
+    .options = {run_options, configuration_options},
+    .run = run_in_sandbox,
+};

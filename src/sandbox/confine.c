@@ -1,0 +1,69 @@
+/* The ways out that namespaces leave open: inherited descriptors, the terminal and VM sockets. */
+#include <errno.h>
+#include <limits.h>
+#include <seccomp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "descriptors.h"
+#include "internal.h"
+
+bool confine_check_streams(struct error *error)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        struct stat status;
+        if (fstat(stream, &status) == 0 && S_ISDIR(status.st_mode))
+            return error_set(error, "descriptor %d is a folder, which leads out of the sandbox",
+                             stream);
+    }
+    return true;
+}
+
+/* Pipes and files serve `<(...)`, `3>FILE` and make's jobs. A folder or a socket leads outside. */
+static bool may_inherit(const void *plan, int descriptor)
+{
+    struct stat status;
+    char link[32];
+    char path[PATH_MAX] = "";
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", descriptor);
+    return fstat(descriptor, &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode)) &&
+           readlink(link, path, sizeof(path) - 1) > 0 && !mounts_hide(plan, path);
+}
+
+/* The kernel reads only the low half of these arguments. */
+static int forbid(scmp_filter_ctx filter, int call, unsigned argument, uint32_t value)
+{
+    struct scmp_arg_cmp match = {argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
+    return seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EPERM), call, 1, &match);
+}
+
+/* Keys pushed into the terminal would be run by the user's shell, outside. */
+static int load_filter(scmp_filter_ctx filter)
+{
+    int status = 0;
+    if (seccomp_arch_native() == SCMP_ARCH_X86_64)
+        status = seccomp_arch_add(filter, SCMP_ARCH_X86);
+    else if (seccomp_arch_native() == SCMP_ARCH_AARCH64)
+        status = seccomp_arch_add(filter, SCMP_ARCH_ARM);
+    if (status == 0)
+        status = forbid(filter, SCMP_SYS(ioctl), 1, TIOCSTI);
+    if (status == 0)
+        status = forbid(filter, SCMP_SYS(ioctl), 1, TIOCLINUX);
+    if (status == 0)
+        status = forbid(filter, SCMP_SYS(socket), 0, AF_VSOCK);
+    return status == 0 ? seccomp_load(filter) : status;
+}
+
+bool confine_command(const struct sandbox_plan *plan, struct error *error)
+{
+    if (!descriptors_filter(may_inherit, plan))
+        return error_set(error, "cannot list the open descriptors: %s", strerror(errno));
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int status = filter != NULL ? load_filter(filter) : -ENOMEM;
+    seccomp_release(filter);
+    return status == 0 || error_set(error, "cannot filter system calls: %s", strerror(-status));
+}

@@ -1,0 +1,112 @@
+#include "dnsmoat/sandbox/process.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "descriptors.h"
+#include "dnsmoat/base/units.h"
+
+static pid_t fork_into(int namespaces)
+{
+#ifdef __s390__
+    return (pid_t)syscall(SYS_clone, NULL, namespaces | SIGCHLD, NULL, NULL, NULL);
+#else
+    return (pid_t)syscall(SYS_clone, namespaces | SIGCHLD, NULL, NULL, NULL, NULL);
+#endif
+}
+
+pid_t process_fork(int namespaces, int *channel)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    fflush(NULL);
+    pid_t pid = namespaces == 0 ? fork() : fork_into(namespaces);
+    int number = errno;
+    close(ends[pid != 0]);
+    *channel = ends[pid == 0];
+    if (pid < 0)
+        close(*channel);
+    errno = number;
+    return pid;
+}
+
+int process_wait(pid_t pid)
+{
+    int status = 0;
+    while (waitpid(pid, &status, 0) < 0) {
+        if (errno != EINTR)
+            return -1;
+    }
+    return status;
+}
+
+bool descriptors_filter(descriptor_filter *keeps, const void *context)
+{
+    DIR *folder = opendir("/proc/self/fd");
+    if (folder == NULL)
+        return false;
+    for (const struct dirent *entry = NULL; (entry = readdir(folder)) != NULL;) {
+        uint64_t number = 0;
+        if (number_parse(entry->d_name, INT_MAX, &number) && number > STDERR_FILENO &&
+            (int)number != dirfd(folder) && !keeps(context, (int)number))
+            close((int)number);
+    }
+    closedir(folder);
+    return true;
+}
+
+struct kept {
+    const int *descriptors;
+    size_t count;
+};
+
+static bool is_listed(const void *context, int descriptor)
+{
+    const struct kept *kept = context;
+    for (size_t i = 0; i < kept->count; i++) {
+        if (kept->descriptors[i] == descriptor)
+            return true;
+    }
+    return false;
+}
+
+void descriptors_keep_only(const int *kept, size_t count)
+{
+    struct kept list = {kept, count};
+    if (descriptors_filter(is_listed, &list))
+        return;
+    for (int descriptor = getdtablesize() - 1; descriptor > STDERR_FILENO; descriptor--) {
+        if (!is_listed(&list, descriptor))
+            close(descriptor);
+    }
+}
+
+bool capabilities_limit(uint64_t kept)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    if (syscall(SYS_capget, &header, sets) != 0)
+        return false;
+    /* Only root would regain them by running a program, and only root can lower this bound. */
+    for (int number = 0; number < 64; number++) {
+        if ((kept >> number & 1) == 0)
+            prctl(PR_CAPBSET_DROP, number, 0, 0, 0);
+    }
+    for (size_t i = 0; i < _LINUX_CAPABILITY_U32S_3; i++) {
+        uint32_t mask = (uint32_t)(kept >> (32 * i));
+        sets[i].effective &= mask;
+        sets[i].permitted &= mask;
+        sets[i].inheritable &= mask;
+    }
+    return syscall(SYS_capset, &header, sets) == 0;
+}

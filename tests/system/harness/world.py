@@ -1,0 +1,57 @@
+"""A machine for `dnsmoat run`: a namespace with its own resolver, servers and ordinary user."""
+
+import os
+import shutil
+
+import pytest
+
+from .programs import DNSMOAT, DNSMOAT_LOG, Process, run, tool
+from .upstream import Upstream
+from .web import Server, files
+
+USER = 4242
+GOOD, OTHER = "198.51.100.10", "198.51.100.20"
+
+
+class World:
+    def __init__(self, namespace, folder, own):
+        for name in "nft", "slirp4netns", "curl":
+            tool(name)
+        self.namespace = namespace
+        self.own = own
+        self.home, self.site = folder / "home", folder / "site"
+        self.state = self.home / ".local/state/dnsmoat"
+        self.home.mkdir()
+        os.chown(self.home, USER, USER)
+        self.site.mkdir()
+        (self.site / "hello").write_text("hello\n")
+        # The build folder may be closed to other users.
+        self.program = shutil.copy(DNSMOAT, folder)
+        self.log_program = shutil.copy(DNSMOAT_LOG, folder) if DNSMOAT_LOG.exists() else None
+        namespace.run("sh", "-ec", f"ip address add {GOOD}/32 dev lo; "
+                      f"ip address add {OTHER}/32 dev lo; mount -t tmpfs none /run")
+        self.upstream = own(Upstream(53, "127.0.0.1", namespace))
+        self.upstream.set(f"good.example A {GOOD}", f"*.good.example A {GOOD}",
+                          f"other.example A {OTHER}", f"twin.example A {GOOD}")
+        self.upstream.start()
+        self.web = own(Server(namespace, 80, files(self.site)))
+        self.as_user = (*namespace.prefix, "setpriv", f"--reuid={USER}", f"--regid={USER}",
+                        "--clear-groups", "env", "-i", "-C", self.home, f"HOME={self.home}",
+                        "PATH=/usr/bin:/bin")
+        if self.user("sh", "-c", "test -w /dev/net/tun && unshare -Urn true",
+                     status=None).returncode != 0:
+            pytest.skip("needs user namespaces and /dev/net/tun for an ordinary user")
+
+    def user(self, *command, **options):
+        return run(*self.as_user, *command, **options)
+
+    def cli(self, *arguments, **options):
+        return self.user(self.program, *arguments, **options)
+
+    def shell(self, script, *flags, **options):
+        """Runs a script in a sandbox that allows good.example."""
+        return self.cli("run", "--allow", "good.example", *flags, "sh", "-c", script, **options)
+
+    def background(self, script, *flags, **options):
+        return self.own(Process(*self.as_user, self.program, "run", "--allow", "good.example",
+                                *flags, "sh", "-c", script, **options))

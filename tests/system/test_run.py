@@ -1,0 +1,205 @@
+"""What `dnsmoat run` keeps from its command, what it passes through, and what it says."""
+
+import os
+import pty
+import re
+import select
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.programs import environment, json_lines
+from harness.waiting import PATIENCE, wait_for
+from harness.world import GOOD, OTHER, USER
+
+
+def test_the_user_streams_arguments_and_exit_status_pass_through(world):
+    result = world.shell("id -u; id -g; pwd; cat; echo oops >&2; exit 42", input="in\n", status=42)
+    assert result.stdout.split() == [str(USER), str(USER), str(world.home), "in"]
+    assert result.stderr == "oops\ndnsmoat: nothing denied; 0 bytes of the leak budget spent\n"
+    assert world.cli("run", "echo", "--help", "-c").stdout == "--help -c\n"
+    assert "cannot run nowhere" in world.cli("run", "nowhere", status=127).stderr
+    world.shell("kill -TERM $$", status=-signal.SIGTERM)
+
+
+@pytest.mark.parametrize("flags, message", [
+    (("--net", "all"), "'allowed' or 'none'"),
+    (("--allow", "https://good.example/"), "good.example"),
+    (("--allow", "a.example\nbudget 1MiB"), "one line"),
+    (("--preset", "nonesuch"), "no preset"),
+])
+def test_wrong_usage_runs_nothing(world, flags, message):
+    result = world.shell("echo ran", *flags, status=2)
+    assert message in result.stderr and result.stdout == ""
+
+
+def test_without_user_namespaces_it_says_how_to_get_them_and_runs_nothing(world):
+    result = world.user("unshare", "-Ur", "sh", "-c", "echo 0 >/proc/sys/user/max_user_namespaces;"
+                        f"exec {world.program} run --state s echo ran", status=3)
+    assert "user.max_user_namespaces=" in result.stderr and result.stdout == ""
+
+
+def test_the_command_cannot_change_the_firewall_or_the_mounts(world):
+    result = world.shell(f"""PATH=$PATH:/usr/sbin; grep CapEff /proc/self/status
+        for way in env 'unshare -Urm'; do
+            $way nft flush ruleset && echo flushed
+            $way ip route add 192.0.2.0/24 dev lo && echo routed
+            $way umount -l {world.state} && echo unmounted
+            $way umount -l /etc/resolv.conf && echo unmounted
+            $way sh -c 'mount --bind .local /mnt && ls /mnt/state/dnsmoat'
+        done; ls -A {world.state} /proc/1/root/ /proc/1/cwd/ | grep -v :$; curl -s {OTHER}""",
+                         status=7)
+    assert result.stdout.split() == ["CapEff:", "0" * 16]
+    assert (world.state / "log.db").exists() and world.web.visits == []
+
+
+def test_the_state_is_not_reached_by_a_descriptor_or_the_working_folder(world):
+    world.shell("true")
+    launch = f"{world.program} run"
+    result = world.user("sh", "-c", f"{launch} ls /proc/self/fd 5<{world.state} "
+                        f"6<{world.state}/log.db 7>kept")
+    assert result.stdout.split() == ["0", "1", "2", "3", "7"]
+    for script in f"cd {world.state}; {launch} ls", f"{launch} ls <{world.state}":
+        result = world.user("sh", "-c", script, status=3)
+        assert result.stdout == "" and "the command was not run" in result.stderr
+
+
+def test_the_hosts_other_ways_to_resolve_are_gone(world):
+    (world.site / "etc").mkdir()
+    (world.site / "etc/resolv.conf").symlink_to("../run/systemd/resolve/stub-resolv.conf")
+    (world.site / "etc/nsswitch.conf").write_text("passwd: files\nhosts: resolve [!UNAVAIL=return]")
+    world.namespace.run("sh", "-ec", f"""mount --bind {world.site}/etc /etc; cd /run
+        mkdir -p systemd/resolve nscd dbus user/{USER}
+        touch systemd/resolve/io.systemd.Resolve nscd/socket dbus/system_bus_socket user/{USER}/bus
+        printf 'nameserver 127.0.0.1\\nsearch corp.example\\n' >/etc/resolv.conf""")
+    result = world.shell("cat /etc/resolv.conf /etc/nsswitch.conf; find /run /var/run/ ! -type d;"
+                         "curl -fsS good.example/hello")
+    assert result.stdout.splitlines() == ["nameserver 127.0.0.1", "search .", "passwd: files",
+                                          "hosts: files dns", "hello"]
+
+
+def test_signals_from_inside_reach_nothing_outside(world):
+    result = world.shell("trap '' TERM; kill -TERM 0; kill -KILL 1; kill -KILL -1;"
+                         "curl -fsS good.example/hello; kill -KILL 0",
+                         status=-signal.SIGKILL, start_new_session=True)
+    assert result.stdout == "hello\n" and "nothing denied" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1"])
+def test_a_signal_reaches_the_command(world, name):
+    process = world.background(f"trap 'exit 9' {name}; echo up; sleep 100 & wait",
+                               preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process.wait_for_output("up\n")
+    process.popen.send_signal(getattr(signal, f"SIG{name}"))
+    assert process.wait() == 9
+
+
+def descendants(pid):
+    children = [int(child) for task in Path(f"/proc/{pid}/task").iterdir()
+                for child in (task / "children").read_text().split()]
+    return children + [each for child in children for each in descendants(child)]
+
+
+def test_nothing_outlives_a_run_that_is_killed(world):
+    process = world.background("setsid sleep 100 & echo up; wait")
+    process.wait_for_output("up\n")
+    handles = [os.pidfd_open(pid) for pid in descendants(process.pid)]
+    assert len(handles) == 6
+    process.popen.kill()
+    for handle in handles:
+        assert select.select([handle], [], [], PATIENCE)[0]
+        os.close(handle)
+
+
+class Terminal:
+    """An interactive shell of the world's user."""
+
+    def __init__(self, world):
+        self.master, slave = pty.openpty()
+        self.seen = ""
+        words = [*world.as_user, "PS1=ready>", "TERM=dumb", "setsid", "-c", "bash", "--norc", "-i"]
+        self.shell = subprocess.Popen(map(str, words), stdin=slave, stdout=slave, stderr=slave,
+                                      env=environment())
+        os.close(slave)
+
+    def type(self, keys, expected):
+        os.write(self.master, keys.encode())
+        while not (found := re.search(expected, self.seen, re.S)):
+            assert select.select([self.master], [], [], PATIENCE)[0], self.seen
+            self.seen += os.read(self.master, 4096).decode()
+        self.seen = self.seen[found.end():]
+
+    def close(self):
+        os.close(self.master)
+        self.shell.wait(PATIENCE)
+
+
+def test_the_terminal_and_job_control_pass_through(world, own):
+    terminal = own(Terminal(world))
+    launch = f"{world.program} run --net none"
+    terminal.type("", "ready>")
+    terminal.type(f"{launch} sed -u s/a/b/\naa\n", "ba")
+    terminal.type("\x1a", "Stopped.*ready>")
+    terminal.type("fg\n", "sed")
+    terminal.type("ac\n", "bc")
+    terminal.type("\x03", "nothing denied.*ready>")
+    terminal.type("echo status $?\n", "status 130")
+    terminal.type(f"{launch} sed -u s/a/b/ | tr b z\nad\n\x04", "zd.*ready>")
+    push = "import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b'x')"
+    terminal.type(f"{launch} python3 -c {shlex.quote(push)}\n", "PermissionError.*ready>")
+
+
+def test_the_summary_offers_only_flags_that_are_safe_to_paste(world):
+    result = world.shell(r"""for name in Other.example other.example banned.example '*.example' \
+        'a\;b\027.example' api.good.example; do dig +short "$name" >/dev/null; done""",
+                         "-e", "deny banned.example", "--allow", "*.good.example")
+    lines = result.stderr.splitlines()
+    assert lines[:-1] == [f"dnsmoat: {line}" for line in [
+        "denied other.example (not listed)", "denied banned.example (a rule forbids it)",
+        "denied *.example (not listed)", r"denied a\059b\027.example (not listed)",
+        "to allow them, add: --allow other.example"]]
+    assert re.fullmatch(r"dnsmoat: [1-9]\d* bytes of the leak budget spent", lines[-1])
+
+
+def test_running_again_does_not_refill_the_budget(world):
+    def spend(prefix):
+        return world.shell(f"for n in a b c d e f g h; do dig +short {prefix}$n.good.example; done",
+                           "--allow", "*.good.example", "-e", "budget 16")
+    assert GOOD in spend("x").stdout
+    again = spend("y")
+    assert again.stdout == "" and "over budget" in again.stderr
+
+
+def test_another_terminal_approves_and_quarantines_with_no_flags(world):
+    process = world.background("""until curl -fs other.example/hello; do sleep 0.1; done
+        while curl -fs other.example/hello >/dev/null; do sleep 0.1; done; dig +short good.example""")
+    requests = wait_for(lambda: json_lines(world.cli("requests", "--json", status=None)), "one")
+    assert [(each["agent"], each["name"]) for each in requests] == [("run", "other.example")]
+    world.cli("approve", "other.example", "--agent", "run")
+    process.wait_for_output("hello")
+    world.cli("quarantine", "run")
+    assert process.wait() == 0
+    assert "dnsmoat release run\n" in process.output and "--allow" not in process.output
+
+
+def test_a_second_run_takes_another_state_folder_and_names_it(world):
+    world.background("echo up; sleep 100").wait_for_output("up\n")
+    result = world.shell(f"ls -A {world.state}; curl -fsS good.example/hello")
+    assert result.stdout == "hello\n"
+    assert f"--state {world.state}/run-2\n" in result.stderr
+
+
+def test_a_run_works_beside_a_daemon(world, spawn):
+    spawn(*world.as_user, world.program, "serve").wait_for_output("ready")
+    assert "/run-2\n" in world.shell("curl -fsS good.example/hello").stderr
+
+
+def test_root_keeps_its_files_and_has_no_say_over_the_sandbox(world):
+    result = world.namespace.run(
+        world.program, "run", "--state", world.site / "state", "--allow", "good.example", "sh",
+        "-c", f"""stat -c %u {world.home}; nft flush ruleset && echo flushed
+        umount -l /etc/resolv.conf && echo unmounted; curl -s {OTHER}; curl good.example/hello""")
+    assert result.stdout.split() == [str(USER), "hello"]
