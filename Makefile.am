@@ -16,7 +16,7 @@ SERVER_LIBS = libserver.a $(CORE_LIBS) $(UV_LIBS) $(MICROHTTPD_LIBS) $(MNL_LIBS)
 
 bin_PROGRAMS =
 EXTRA_PROGRAMS =
-EXTRA_DIST = LICENSE README.md contrib docs rules zones
+EXTRA_DIST = .dockerignore LICENSE README.md contrib docs rules zones
 CLEANFILES = $(EXTRA_PROGRAMS)
 unit_tests =
 test_helpers =
