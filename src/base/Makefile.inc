@@ -5,6 +5,7 @@ libcore_a_SOURCES += \
 	include/dnsmoat/base/columns.h \
 	include/dnsmoat/base/command.h \
 	include/dnsmoat/base/cursor.h \
+	include/dnsmoat/base/heap.h \
 	include/dnsmoat/base/json.h \
 	include/dnsmoat/base/lines.h \
 	include/dnsmoat/base/list.h \
@@ -19,6 +20,7 @@ libcore_a_SOURCES += \
 	src/base/clock.c \
 	src/base/columns.c \
 	src/base/command.c \
+	src/base/heap.c \
 	src/base/json.c \
 	src/base/lines.c \
 	src/base/memory.c \

@@ -24,8 +24,6 @@ libcore_a_SOURCES += \
 	src/engine/grants.h \
 	src/engine/health.c \
 	src/engine/health.h \
-	src/engine/heap.c \
-	src/engine/heap.h \
 	src/engine/inquiry.c \
 	src/engine/internal.h \
 	src/engine/keyed.c \

@@ -8,7 +8,7 @@
 #include "dnsmoat/base/list.h"
 #include "dnsmoat/engine/engine.h"
 
-#include "heap.h"
+#include "dnsmoat/base/heap.h"
 #include "keyed.h"
 
 enum lane_name {

@@ -1,4 +1,4 @@
-#include "heap.h"
+#include "dnsmoat/base/heap.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
