@@ -29,6 +29,8 @@ NEED_LIBRARY([JANSSON], [jansson], [libjansson-dev])
 NEED_LIBRARY([MNL], [libmnl], [libmnl-dev])
 NEED_LIBRARY([SECCOMP], [libseccomp], [libseccomp-dev])
 NEED_LIBRARY([MICROHTTPD], [libmicrohttpd], [libmicrohttpd-dev])
+NEED_LIBRARY([PCAP], [libpcap], [libpcap-dev])
+NEED_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
 NEED_LIBRARY([YAML], [yaml-0.1], [libyaml-dev])
 AS_IF([test -n "$missing"],
     [AC_MSG_ERROR([libraries are missing. On Debian or Ubuntu: apt install$missing])])

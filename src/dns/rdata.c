@@ -166,3 +166,25 @@ bool service_read(struct service *service, const void *data, size_t size)
     }
     return !reader.failed;
 }
+
+const char *rdata_target(const struct record *record, char text[NAME_TEXT_SIZE])
+{
+    static const struct {
+        uint16_t type;
+        uint8_t name_at;
+    } targets[] = {{TYPE_CNAME, 0}, {TYPE_PTR, 0},  {TYPE_NS, 0},   {TYPE_MX, 2},
+                   {TYPE_SRV, 6},   {TYPE_SVCB, 2}, {TYPE_HTTPS, 2}};
+    if (record->type == TYPE_A || record->type == TYPE_AAAA) {
+        struct address address = address_from_bytes(record->data, record->size);
+        return address_format(&address, text);
+    }
+    for (size_t i = 0; i < ARRAY_LENGTH(targets); i++) {
+        if (targets[i].type != record->type)
+            continue;
+        struct reader reader = reader_over(record->data, record->size);
+        struct name name;
+        read_bytes(&reader, targets[i].name_at);
+        return name_read(&name, &reader) ? name_format(name.wire, text) : NULL;
+    }
+    return NULL;
+}

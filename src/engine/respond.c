@@ -1,5 +1,7 @@
 #include "respond.h"
 
+#include "dnsmoat/dns/rdata.h"
+
 #include <stdio.h>
 
 /* The zone is the root, and its minimum is DENIAL_TTL. */
@@ -101,29 +103,6 @@ size_t respond_write(const struct inquiry *inquiry, const struct decision *decis
     return reply_finish(&reply, decision->rcode, flags, decision->extended);
 }
 
-/* The address or the name that a record points at; NULL for other data. */
-static const char *target_text(const struct record *record, char text[NAME_TEXT_SIZE])
-{
-    static const struct {
-        uint16_t type;
-        uint8_t name_at;
-    } targets[] = {{TYPE_CNAME, 0}, {TYPE_PTR, 0},  {TYPE_NS, 0},   {TYPE_MX, 2},
-                   {TYPE_SRV, 6},   {TYPE_SVCB, 2}, {TYPE_HTTPS, 2}};
-    if (record->type == TYPE_A || record->type == TYPE_AAAA) {
-        struct address address = address_from_bytes(record->data, record->size);
-        return address_format(&address, text);
-    }
-    for (size_t i = 0; i < ARRAY_LENGTH(targets); i++) {
-        if (targets[i].type != record->type)
-            continue;
-        struct reader reader = reader_over(record->data, record->size);
-        struct name name;
-        read_bytes(&reader, targets[i].name_at);
-        return name_read(&name, &reader) ? name_format(name.wire, text) : NULL;
-    }
-    return NULL;
-}
-
 static const char *describe_answers(const struct decision *decision, char out[EVENT_ANSWERS_SIZE])
 {
     if (decision->bad_address.length > 0)
@@ -133,7 +112,7 @@ static const char *describe_answers(const struct decision *decision, char out[EV
     for (size_t i = 0; i < decision->step_count; i++) {
         for (size_t j = 0; j < decision->steps[i].count && !writer.failed; j++) {
             char room[NAME_TEXT_SIZE];
-            const char *text = target_text(&decision->steps[i].records[j], room);
+            const char *text = rdata_target(&decision->steps[i].records[j], room);
             if (text == NULL)
                 continue;
             write_bytes(&writer, text, strlen(text));

@@ -1,5 +1,5 @@
 bin_PROGRAMS += dnsmoat-log
-dnsmoat_log_LDADD = $(CORE_LIBS)
+dnsmoat_log_LDADD = libreaders.a $(CORE_LIBS) $(PCAP_LIBS) $(ZLIB_LIBS)
 dnsmoat_log_SOURCES = \
 	src/forensics/alerts.c \
 	src/forensics/audit.c \
@@ -18,3 +18,13 @@ dnsmoat_log_SOURCES = \
 	src/forensics/tail.c \
 	src/forensics/readers/own_log.c \
 	src/forensics/readers/source.h
+
+dnsmoat_log_SOURCES += \
+	src/forensics/progress.c \
+	src/forensics/progress.h \
+	src/forensics/scoring.c \
+	src/forensics/scoring.h \
+	src/forensics/settings.c \
+	src/forensics/settings.h
+
+include src/forensics/readers/Makefile.inc

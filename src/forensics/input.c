@@ -1,43 +1,85 @@
 #include "input.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "dnsmoat/base/clock.h"
+#include "dnsmoat/base/heap.h"
 #include "dnsmoat/base/paths.h"
-#include "readers/source.h"
+#include "progress.h"
+#include "readers/stream.h"
+#include "scoring.h"
+#include "settings.h"
+
+enum {
+    SOURCE_LIMIT = 10000,
+    PROGRESS_STRIDE = 4096, /* rows between looks at the clock */
+};
 
 const struct command_option input_options[] = {
     {"state", 0, "DIR", "the state folder to read when no SOURCE is given"},
+    {"year", 0, "YEAR", "the year of a log's first line, where it has none"},
+    {"timezone", 0, "ZONE", "for times that have none: UTC, +02:00 or Europe/Berlin"},
+    {"date-order", 0, "dmy|mdy", "how to read a spreadsheet's dates, such as 01/02/2026"},
+    {"port", 0, "PORT", "where a capture holds DNS, beside port 53"},
     {"json", 0, NULL, "print one JSON object a line"},
     {0},
 };
 
-static const struct source_kind *const kinds[] = {&own_log_source};
-
 /* A source, with the row and the entry that it would give next. */
 struct feed {
     struct source *source;
-    char *path;
+    char *label;
     const struct log_row *row;
+    struct appointment turn;
     const struct log_entry *entry;
-    bool rows_ended;
     bool entries_ended[LOG_TABLE_COUNT];
 };
 
 struct input {
     struct filter filter;
+    struct source_settings settings;
     struct feed *feeds;
     size_t count;
+    bool started;
+    struct heap turns;    /* of the feeds that have a row, other than `current` */
+    struct feed *current; /* whose row was handed out last */
+    struct scoring *scoring;
+    struct log_row scored;
+    struct error failure; /* empty if there is none */
+    struct progress progress;
+    uint64_t rows_read;
+
+    /* The last rows of sources that cannot be read from their end; see input_keep_last. */
+    struct log_row **kept;
+    size_t kept_count;
+    size_t kept_start;
+    size_t kept_left;
 };
+
+static struct source *open_source(const struct input *input, const char *path, const char *label,
+                                  struct error *error)
+{
+    bool is_piped = strcmp(path, "-") == 0;
+    if (is_piped && isatty(STDIN_FILENO)) {
+        error_set(error, "standard input is a terminal; pipe a capture or a log into it");
+        return NULL;
+    }
+    if (!is_piped && own_log_recognises(path))
+        return own_log_open(path, error);
+    struct stream *stream = stream_open(path, error);
+    return stream != NULL ? foreign_open(stream, label, &input->settings, error) : NULL;
+}
 
 static bool add_source(struct input *input, const char *path, struct error *error)
 {
-    size_t kind = 0;
-    while (kind + 1 < ARRAY_LENGTH(kinds) && !kinds[kind]->recognises(path))
-        kind++;
-    struct source *source = kinds[kind]->open(path, error);
+    char *label = memory_text(strcmp(path, "-") == 0 ? "standard input" : path);
+    struct source *source = open_source(input, path, label, error);
     if (source != NULL)
-        input->feeds[input->count++] = (struct feed){.source = source, .path = memory_text(path)};
+        input->feeds[input->count++] = (struct feed){.source = source, .label = label};
+    else
+        free(label);
     return source != NULL;
 }
 
@@ -50,69 +92,161 @@ static bool add_default_source(struct input *input, struct error *error)
     return added || error_set(error, "%s; name a SOURCE, or give --state", why.text);
 }
 
+static bool check_operands(const struct arguments *arguments, struct error *error)
+{
+    size_t piped = 0;
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        piped += strcmp(arguments->operands[i], "-") == 0;
+    if (piped > 1)
+        return error_set(error, "standard input can be read only once");
+    if (arguments->operand_count > SOURCE_LIMIT)
+        return error_set(error, "more than %d sources; join them with cat and pipe them in",
+                         SOURCE_LIMIT);
+    return !arguments_have(arguments, "state") ||
+           error_set(error, "give either --state or a SOURCE, not both");
+}
+
+/* A month of hourly logs is more files than a process may open by default. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 static bool add_sources(struct input *input, const struct arguments *arguments, struct error *error)
 {
     const char *state = arguments_value(arguments, "state");
     input->feeds = memory_zeroed(arguments->operand_count + 1, sizeof(*input->feeds));
     if (arguments->operand_count == 0)
         return state != NULL ? add_source(input, state, error) : add_default_source(input, error);
-    if (state != NULL)
-        return error_set(error, "give either --state or a SOURCE, not both");
-    bool good = true;
+    allow_many_files();
+    bool good = check_operands(arguments, error);
     for (size_t i = 0; good && i < arguments->operand_count; i++)
         good = add_source(input, arguments->operands[i], error);
     return good;
 }
 
-int input_run(const struct arguments *arguments, input_function *use)
+/* False, and said, if anything failed. */
+static bool close_input(struct input *input)
 {
-    struct input input = {0};
-    struct error error;
-    int status = EXIT_USAGE;
-    if (filter_parse(&input.filter, arguments, clock_now().wall, &error) &&
-        add_sources(&input, arguments, &error))
-        status = use(&input, arguments);
-    else
-        say(SAY_ERROR, "%s", error.text);
-    for (struct feed *feed = input.feeds; feed != NULL && feed < input.feeds + input.count;
-         feed++) {
-        const char *failure = feed->source->kind->failure(feed->source);
-        if (failure != NULL) {
-            say(SAY_ERROR, "%s; the result is incomplete", failure);
-            status = EXIT_USAGE;
-        }
-        feed->source->kind->close(feed->source);
-        free(feed->path);
+    bool good = !input_failed(input);
+    progress_clear(&input->progress);
+    if (input->failure.text[0] != '\0')
+        say(SAY_ERROR, "%s", input->failure.text);
+    for (size_t i = 0; i < input->count; i++) {
+        struct source *source = input->feeds[i].source;
+        if (source->kind->failure(source) != NULL)
+            say(SAY_ERROR, "%s; the result is incomplete", source->kind->failure(source));
+        source->kind->close(source);
+        free(input->feeds[i].label);
     }
-    free(input.feeds);
-    filter_free(&input.filter);
-    return status;
+    for (size_t i = 0; i < input->kept_count; i++)
+        free(input->kept[i]);
+    free(input->kept);
+    free(input->feeds);
+    heap_free(&input->turns);
+    scoring_free(input->scoring);
+    filter_free(&input->filter);
+    return good;
 }
 
-static const struct log_row *peek_row(const struct filter *filter, struct feed *feed)
+int input_run(const struct arguments *arguments, input_function *use)
 {
-    while (feed->row == NULL && !feed->rows_ended) {
-        const struct log_row *row = feed->source->kind->next_row(feed->source);
-        feed->rows_ended = row == NULL;
-        if (row != NULL && filter_passes_row(filter, row))
-            feed->row = row;
+    struct input input = {.progress = progress_start()};
+    int status = EXIT_USAGE;
+    if (filter_parse(&input.filter, arguments, clock_now().wall, &input.failure) &&
+        settings_parse(&input.settings, arguments, &input.failure) &&
+        add_sources(&input, arguments, &input.failure)) {
+        input.failure.text[0] = '\0';
+        status = use(&input, arguments);
     }
-    return feed->row;
+    return close_input(&input) ? status : EXIT_USAGE;
+}
+
+bool input_failed(const struct input *input)
+{
+    for (size_t i = 0; i < input->count; i++) {
+        if (input->feeds[i].source->kind->failure(input->feeds[i].source) != NULL)
+            return true;
+    }
+    return input->failure.text[0] != '\0';
+}
+
+static void show_progress(struct input *input)
+{
+    double sum = 0;
+    for (size_t i = 0; i < input->count && sum >= 0; i++) {
+        const struct source *source = input->feeds[i].source;
+        double share = source->kind->progress(source);
+        sum = share >= 0 ? sum + share : -1;
+    }
+    progress_show(&input->progress, input->rows_read, sum / (double)input->count);
+}
+
+static void queue_feed(struct input *input, struct feed *feed)
+{
+    if (feed->row != NULL)
+        heap_set(&input->turns, &feed->turn, feed->row->time);
+}
+
+/* The feed that has the oldest row; NULL at the end. */
+static struct feed *next_feed(struct input *input)
+{
+    for (size_t i = 0; !input->started && i < input->count; i++) {
+        struct feed *feed = &input->feeds[i];
+        feed->row = feed->source->kind->next_row(feed->source);
+        queue_feed(input, feed);
+    }
+    input->started = true;
+    struct feed *last = input->current;
+    struct appointment *first = heap_first(&input->turns);
+    if (last != NULL) {
+        last->row = last->source->kind->next_row(last->source);
+        if (last->row != NULL && (first == NULL || last->row->time <= first->due))
+            return last;
+        queue_feed(input, last);
+    }
+    if (first == NULL)
+        return NULL;
+    heap_remove(&input->turns, first);
+    return CONTAINER_OF(first, struct feed, turn);
+}
+
+/* After merging and before filtering, so that an agent's history spans files and has no holes. */
+static const struct log_row *score_row(struct input *input, const struct feed *feed)
+{
+    if (feed->source->unscored == NULL)
+        return feed->row;
+    if (input->scoring == NULL && (input->scoring = scoring_create(&input->failure)) == NULL)
+        return NULL;
+    input->scored = *feed->row;
+    scoring_apply(input->scoring, &input->scored, feed->source->unscored);
+    return &input->scored;
 }
 
 const struct log_row *input_next_row(struct input *input)
 {
-    struct feed *first = NULL;
-    for (struct feed *feed = input->feeds; feed < input->feeds + input->count; feed++) {
-        const struct log_row *row = peek_row(&input->filter, feed);
-        if (row != NULL && (first == NULL || row->time < first->row->time))
-            first = feed;
+    if (input->kept_left > 0)
+        return input->kept[(input->kept_start + input->kept_count - input->kept_left--) %
+                           input->kept_count];
+    while ((input->current = next_feed(input)) != NULL) {
+        if (++input->rows_read % PROGRESS_STRIDE == 0 && progress_is_due(&input->progress))
+            show_progress(input);
+        const struct log_row *row = score_row(input, input->current);
+        if (row == NULL || filter_passes_row(&input->filter, row))
+            return row;
     }
-    if (first == NULL)
-        return NULL;
-    const struct log_row *row = first->row;
-    first->row = NULL;
-    return row;
+    progress_clear(&input->progress);
+    return NULL;
+}
+
+struct row_origin input_origin(const struct input *input)
+{
+    return (struct row_origin){(size_t)(input->current - input->feeds),
+                               input->current->source->mark};
 }
 
 static const struct log_entry *peek_entry(const struct filter *filter, struct feed *feed,
@@ -143,31 +277,65 @@ const struct log_entry *input_next_entry(struct input *input, enum log_table tab
     return entry;
 }
 
-bool input_keep_last(struct input *input, uint64_t count)
+static void read_keeping_last(struct input *input, uint64_t count)
+{
+    size_t capacity = 0;
+    for (const struct log_row *row = NULL; count > 0 && (row = input_next_row(input)) != NULL;) {
+        if (input->kept_count < count) {
+            input->kept =
+                memory_grow(input->kept, &capacity, input->kept_count + 1, sizeof(void *));
+            input->kept[input->kept_count++] = log_row_copy(row);
+            continue;
+        }
+        free(input->kept[input->kept_start]);
+        input->kept[input->kept_start] = log_row_copy(row);
+        input->kept_start = (input->kept_start + 1) % count;
+    }
+    while (input_next_row(input) != NULL)
+        continue;
+    input->kept_left = input->kept_count;
+}
+
+/* The first source that is not a dnsmoat log, or NULL. */
+static const struct feed *find_foreign(const struct input *input)
+{
+    for (size_t i = 0; i < input->count; i++) {
+        if (input->feeds[i].source->kind->seek_near_end == NULL)
+            return &input->feeds[i];
+    }
+    return NULL;
+}
+
+void input_keep_last(struct input *input, uint64_t count)
 {
     uint64_t remaining = 0;
     for (struct feed *feed = input->feeds; feed < input->feeds + input->count; feed++) {
-        if (feed->source->kind->seek_near_end == NULL) {
-            say(SAY_ERROR, "%s cannot be read from its end; use search", feed->path);
-            return false;
-        }
-        remaining += feed->source->kind->seek_near_end(feed->source, &input->filter, count);
+        if (feed->source->kind->seek_near_end != NULL)
+            remaining += feed->source->kind->seek_near_end(feed->source, &input->filter, count);
+    }
+    if (find_foreign(input) != NULL) {
+        read_keeping_last(input, count);
+        return;
     }
     while (remaining > count && input_next_row(input) != NULL)
         remaining--;
-    return true;
+}
+
+bool input_can_refresh(const struct input *input)
+{
+    const struct feed *foreign = find_foreign(input);
+    if (foreign != NULL)
+        say(SAY_ERROR, "%s cannot be followed: only a dnsmoat log can", foreign->label);
+    return foreign == NULL;
 }
 
 bool input_refresh(struct input *input)
 {
-    for (struct feed *feed = input->feeds; feed < input->feeds + input->count; feed++) {
-        const struct source_kind *kind = feed->source->kind;
-        if (kind->failure(feed->source) != NULL)
-            return false;
-        if (kind->refresh != NULL) {
-            kind->refresh(feed->source);
-            feed->rows_ended = false;
-        }
-    }
+    if (input_failed(input))
+        return false;
+    for (struct feed *feed = input->feeds; feed < input->feeds + input->count; feed++)
+        feed->source->kind->refresh(feed->source);
+    input->started = false;
+    input->progress.enabled = false;
     return true;
 }

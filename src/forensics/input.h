@@ -19,7 +19,19 @@ int input_run(const struct arguments *arguments, input_function *use);
 const struct log_row *input_next_row(struct input *input);
 const struct log_entry *input_next_entry(struct input *input, enum log_table table);
 
-/* Before any row is read: leaves only the last `count`. False, and said, if a source cannot. */
-bool input_keep_last(struct input *input, uint64_t count);
+/* Where the last row came from. */
+struct row_origin {
+    size_t source; /* counted from 0 */
+    uint64_t mark; /* if the source gave it no time, what tells it from others; otherwise 0 */
+};
+
+struct row_origin input_origin(const struct input *input);
+/* Whether any source has stopped before its end. input_run says why. */
+bool input_failed(const struct input *input);
+
+/* Before any row is read: leaves only the last `count`. */
+void input_keep_last(struct input *input, uint64_t count);
+/* False, and said, if a source cannot be followed. */
+bool input_can_refresh(const struct input *input);
 /* After the end: looks for more. False if a source has failed. */
 bool input_refresh(struct input *input);

@@ -21,8 +21,9 @@ static int tail(struct input *input, const struct arguments *arguments)
         say(SAY_ERROR, "--lines: '%s' is not a number", text);
         return EXIT_USAGE;
     }
-    if (!input_keep_last(input, count))
+    if (arguments_have(arguments, "follow") && !input_can_refresh(input))
         return EXIT_USAGE;
+    input_keep_last(input, count);
     struct listing listing = listing_start(arguments);
     while (listing_print_rows(&listing, input) && arguments_have(arguments, "follow")) {
         usleep(FOLLOW_INTERVAL);

@@ -37,3 +37,5 @@ unit_tests += \
 	tests/unit/store/test_rows \
 	tests/unit/store/test_state
 EXTRA_DIST += tests/unit/store/fixture.h
+
+libcore_a_SOURCES += src/store/row.c

@@ -15,6 +15,9 @@ bool name_expand(struct name *name, struct reader *message);
  */
 bool rdata_read(struct reader *message, uint16_t type, struct buffer *out);
 
+/* The address or the name that a checked record points at; NULL for other data. */
+const char *rdata_target(const struct record *record, char text[NAME_TEXT_SIZE]);
+
 enum service_key {
     SERVICE_MANDATORY = 0,
     SERVICE_ALPN = 1,

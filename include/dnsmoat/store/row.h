@@ -33,6 +33,9 @@ struct log_row {
     const char *country;
 };
 
+/* A copy with its text, in one allocation that is released with free(). */
+struct log_row *log_row_copy(const struct log_row *row);
+
 /* The tables beside the queries. */
 enum log_table {
     LOG_LEASES,

@@ -1,24 +1,22 @@
 /* dnsmoat's own log, as a state folder or a database. */
 #include "source.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "dnsmoat/store/reader.h"
 
 struct own_log {
     struct source source;
     struct log_reader *reader;
+    int64_t first_id; /* of the rows read so far */
+    int64_t last_id;
 };
 
 static struct log_reader *reader_of(const struct source *source)
 {
     return ((const struct own_log *)source)->reader;
-}
-
-static struct source *open_log(const char *path, struct error *error)
-{
-    struct own_log log = {{&own_log_source}, log_reader_open(path, error)};
-    return log.reader != NULL ? memory_copy(&log, sizeof(log)) : NULL;
 }
 
 static void close_log(struct source *source)
@@ -29,7 +27,13 @@ static void close_log(struct source *source)
 
 static const struct log_row *next_row(struct source *source)
 {
-    return log_reader_next(reader_of(source));
+    struct own_log *log = (struct own_log *)source;
+    const struct log_row *row = log_reader_next(log->reader);
+    if (row != NULL) {
+        log->first_id = log->first_id > 0 ? log->first_id : row->id;
+        log->last_id = row->id;
+    }
+    return row;
 }
 
 static const char *failure(const struct source *source)
@@ -65,12 +69,41 @@ static void refresh(struct source *source)
     log_reader_refresh(reader_of(source));
 }
 
-const struct source_kind own_log_source = {
-    .open = open_log,
+static double progress(const struct source *source)
+{
+    const struct own_log *log = (const struct own_log *)source;
+    double span = (double)log_reader_last_id(log->reader) - (double)log->first_id;
+    return span > 0 ? ((double)log->last_id - (double)log->first_id) / span : 1;
+}
+
+static const struct source_kind own_log_source = {
     .close = close_log,
     .next_row = next_row,
     .failure = failure,
     .next_entry = next_entry,
     .seek_near_end = seek_near_end,
     .refresh = refresh,
+    .progress = progress,
 };
+
+/* What cannot be looked at is taken for a log, whose reader knows best what to say of it. */
+bool own_log_recognises(const char *path)
+{
+    static const char magic[] = "SQLite format 3";
+    struct stat status;
+    if (stat(path, &status) != 0 || S_ISDIR(status.st_mode))
+        return true;
+    FILE *file = S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
+    if (file == NULL)
+        return false;
+    char head[sizeof(magic)] = {0};
+    bool whole = fread(head, sizeof(head), 1, file) == 1;
+    fclose(file);
+    return whole && memcmp(head, magic, sizeof(magic)) == 0;
+}
+
+struct source *own_log_open(const char *path, struct error *error)
+{
+    struct own_log log = {.source.kind = &own_log_source, .reader = log_reader_open(path, error)};
+    return log.reader != NULL ? memory_copy(&log, sizeof(log)) : NULL;
+}

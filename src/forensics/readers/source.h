@@ -3,16 +3,33 @@
 
 #include "../filter.h"
 
+enum date_order {
+    DATES_UNKNOWN,
+    DATES_DAY_FIRST,
+    DATES_MONTH_FIRST,
+};
+
+/* What the user says of things that a source may leave out. Zeroed, it says nothing. */
+struct source_settings {
+    int year;         /* of the first line */
+    const char *zone; /* as it was given; the process's time zone has been set to it */
+    enum date_order date_order;
+    uint16_t port;   /* where captures hold DNS, beside port 53 */
+    bool among_many; /* so an empty file is only worth a warning */
+    bool quiet;      /* say nothing on standard error */
+};
+
 /* The first member of each kind's own struct. */
 struct source {
     const struct source_kind *kind;
+    /* Of the last row, if it is yet to be scored: the name as it was asked. */
+    const struct name *unscored;
+    /* Of the last row, if the source gave it no time: what tells it from others. Otherwise 0. */
+    uint64_t mark;
 };
 
 /* What a call returns is valid until the next. NULL is the end, or a failure. */
 struct source_kind {
-    /* Looks at the content. NULL for the last kind, which takes whatever is left. */
-    bool (*recognises)(const char *path);
-    struct source *(*open)(const char *path, struct error *error);
     void (*close)(struct source *source);
     const struct log_row *(*next_row)(struct source *source);
     /* Why reading stopped early, or NULL. */
@@ -24,6 +41,19 @@ struct source_kind {
     uint64_t (*seek_near_end)(struct source *source, const struct filter *filter, uint64_t wanted);
     /* Takes in what has been added since the end was reached. */
     void (*refresh)(struct source *source);
+    /* How much has been read, from 0 to 1; negative if that is not known. */
+    double (*progress)(const struct source *source);
 };
 
-extern const struct source_kind own_log_source;
+/* Whether the path is a folder or an SQLite file. */
+bool own_log_recognises(const char *path);
+struct source *own_log_open(const char *path, struct error *error);
+
+struct stream;
+
+/*
+ * A capture, another program's log or an export. Takes the stream over. `label` stands for it in
+ * messages and, like `settings`, must outlive the source. NULL if no row can be read from it.
+ */
+struct source *foreign_open(struct stream *stream, const char *label,
+                            const struct source_settings *settings, struct error *error);

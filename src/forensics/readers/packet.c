@@ -1,0 +1,260 @@
+/* Takes the link, network and transport layers off a frame. */
+#include <inttypes.h>
+#include <netinet/in.h>
+
+#include "capture.h"
+#include "dnsmoat/base/clock.h"
+
+enum {
+    ETHER_IPV4 = 0x0800,
+    ETHER_BRIDGED = 0x6558,
+    ETHER_VLAN = 0x8100,
+    ETHER_IPV6 = 0x86dd,
+    ETHER_PPPOE = 0x8864,
+    ETHER_PROVIDER_VLAN = 0x88a8,
+    ETHER_OLD_PROVIDER_VLAN = 0x9100,
+
+    ETHERNET_ADDRESSES_SIZE = 12,
+    PPPOE_HEADER_SIZE = 6,
+    PPP_IPV4 = 0x21,
+    PPP_IPV6 = 0x57,
+    IPV4_HEADER_SIZE = 20,
+    IPV4_MORE_FRAGMENTS = 0x2000,
+    IPV4_OFFSET = 0x1fff,
+    IPV6_OFFSET = 0xfff8,
+    UDP_HEADER_SIZE = 8,
+    VXLAN_PORT = 4789,
+    VXLAN_LINUX_PORT = 8472,
+    VXLAN_HEADER_SIZE = 8,
+    TUNNEL_DEPTH_LIMIT = 4,
+    NO_TYPE = -1,
+};
+
+static const struct link {
+    int number;
+    int type_at; /* where the EtherType is */
+    size_t header_size;
+} links[] = {
+    {1, 12, 14},       /* Ethernet */
+    {113, 14, 16},     /* Linux cooked */
+    {276, 0, 20},      /* Linux cooked, version 2 */
+    {0, NO_TYPE, 4},   /* BSD loopback */
+    {108, NO_TYPE, 4}, /* OpenBSD loopback */
+    {12, NO_TYPE, 0},  /* raw IP, as libpcap numbers it */
+    {101, NO_TYPE, 0}, /* raw IP, as files do */
+    {228, NO_TYPE, 0}, /* raw IPv4 */
+    {229, NO_TYPE, 0}, /* raw IPv6 */
+};
+
+bool capture_is_server_port(const struct capture *capture, uint16_t port)
+{
+    return port == DNS_PORT || (port != 0 && port == capture->reading->settings->port);
+}
+
+/* Leaves the `length` bytes that a header says come next. Offloading makes that length zero. */
+static void narrow(struct packet *packet, size_t length)
+{
+    size_t left = reader_left(&packet->bytes);
+    length = length > 0 ? length : left;
+    packet->missing = length - SMALLER(length, left);
+    packet->bytes = reader_over(packet->bytes.data + packet->bytes.position, SMALLER(length, left));
+}
+
+static bool read_addresses(struct packet *packet, size_t length)
+{
+    const uint8_t *bytes = read_bytes(&packet->bytes, 2 * length);
+    if (bytes == NULL)
+        return false;
+    packet->ends.source = address_from_bytes(bytes, length);
+    packet->ends.destination = address_from_bytes(bytes + length, length);
+    return true;
+}
+
+static bool read_ipv4(struct packet *packet, struct fragment *fragment)
+{
+    struct reader *bytes = &packet->bytes;
+    size_t header_size = (size_t)(read_u16(bytes) >> 8 & 0xf) * 4;
+    size_t length = read_u16(bytes);
+    fragment->id = read_u16(bytes);
+    uint16_t flags = read_u16(bytes);
+    fragment->offset = (size_t)(flags & IPV4_OFFSET) * 8;
+    fragment->is_last = (flags & IPV4_MORE_FRAGMENTS) == 0;
+    fragment->protocol = (uint8_t)read_u16(bytes);
+    read_u16(bytes);
+    if (header_size < IPV4_HEADER_SIZE || (length > 0 && length <= header_size) ||
+        !read_addresses(packet, 4) || read_bytes(bytes, header_size - IPV4_HEADER_SIZE) == NULL)
+        return false;
+    narrow(packet, length > 0 ? length - header_size : 0);
+    return true;
+}
+
+static uint8_t skip_extensions(struct reader *bytes, uint8_t protocol)
+{
+    while (!bytes->failed && (protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
+                              protocol == IPPROTO_DSTOPTS || protocol == IPPROTO_AH)) {
+        size_t unit = protocol == IPPROTO_AH ? 4 : 8;
+        protocol = read_u8(bytes);
+        read_bytes(bytes, read_u8(bytes) * unit + 6);
+    }
+    return protocol;
+}
+
+static bool read_ipv6(struct packet *packet, struct fragment *fragment)
+{
+    struct reader *bytes = &packet->bytes;
+    read_u32(bytes);
+    size_t length = read_u16(bytes);
+    uint8_t first = (uint8_t)(read_u16(bytes) >> 8);
+    if (!read_addresses(packet, 16))
+        return false;
+    narrow(packet, length);
+    *fragment = (struct fragment){.protocol = skip_extensions(bytes, first), .is_last = true};
+    if (fragment->protocol == IPPROTO_FRAGMENT) {
+        fragment->protocol = (uint8_t)(read_u16(bytes) >> 8);
+        uint16_t place = read_u16(bytes);
+        fragment->offset = place & IPV6_OFFSET;
+        fragment->is_last = (place & 1) == 0;
+        fragment->id = read_u32(bytes);
+    }
+    return !bytes->failed;
+}
+
+/* Whether an IP header follows what has this EtherType. */
+static bool reach_ip(struct reader *bytes, uint16_t type)
+{
+    if (type == ETHER_BRIDGED) {
+        read_bytes(bytes, ETHERNET_ADDRESSES_SIZE);
+        type = read_u16(bytes);
+    }
+    while (type == ETHER_VLAN || type == ETHER_PROVIDER_VLAN || type == ETHER_OLD_PROVIDER_VLAN)
+        type = (uint16_t)read_u32(bytes);
+    if (type != ETHER_PPPOE)
+        return type == ETHER_IPV4 || type == ETHER_IPV6;
+    read_bytes(bytes, PPPOE_HEADER_SIZE);
+    type = read_u16(bytes);
+    return type == PPP_IPV4 || type == PPP_IPV6;
+}
+
+static bool read_ip(struct packet *packet, struct fragment *fragment)
+{
+    struct reader ahead = packet->bytes;
+    int version = read_u8(&ahead) >> 4;
+    return version == 4 ? read_ipv4(packet, fragment) : version == 6 && read_ipv6(packet, fragment);
+}
+
+/* Steps into the tunnels of container networks and of traffic mirroring. */
+static bool enter_tunnel(const struct capture *capture, uint8_t protocol, struct packet *packet)
+{
+    if (protocol != IPPROTO_UDP)
+        return protocol == IPPROTO_IPIP || protocol == IPPROTO_IPV6;
+    struct reader inner = packet->bytes;
+    uint16_t source = read_u16(&inner);
+    uint16_t destination = read_u16(&inner);
+    read_bytes(&inner, 4 + VXLAN_HEADER_SIZE);
+    if ((destination != VXLAN_PORT && destination != VXLAN_LINUX_PORT) ||
+        capture_is_server_port(capture, source) || !reach_ip(&inner, ETHER_BRIDGED))
+        return false;
+    packet->bytes = inner;
+    return true;
+}
+
+void capture_payload(struct capture *capture, uint8_t protocol, struct packet *packet)
+{
+    struct reader *bytes = &packet->bytes;
+    protocol = skip_extensions(bytes, protocol);
+    packet->ends.source_port = read_u16(bytes);
+    packet->ends.destination_port = read_u16(bytes);
+    if (!capture_is_server_port(capture, packet->ends.source_port) &&
+        !capture_is_server_port(capture, packet->ends.destination_port))
+        return;
+    if (protocol == IPPROTO_TCP)
+        tcp_add_segment(capture, packet);
+    if (protocol != IPPROTO_UDP)
+        return;
+    size_t length = read_u32(bytes) >> 16;
+    narrow(packet, length - SMALLER(length, UDP_HEADER_SIZE));
+    message_read(capture, packet, TRANSPORT_UDP);
+}
+
+static void read_network(struct capture *capture, struct packet *packet)
+{
+    struct fragment fragment;
+    for (int depth = 0; depth < TUNNEL_DEPTH_LIMIT && read_ip(packet, &fragment); depth++) {
+        if (fragment.offset > 0 || !fragment.is_last) {
+            fragments_add(capture, packet, &fragment);
+            return;
+        }
+        if (!enter_tunnel(capture, fragment.protocol, packet)) {
+            capture_payload(capture, fragment.protocol, packet);
+            return;
+        }
+    }
+}
+
+static const struct link *find_link(int number)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(links); i++) {
+        if (links[i].number == number)
+            return &links[i];
+    }
+    return NULL;
+}
+
+void capture_frame(struct capture *capture, int link, int64_t time, const void *data, size_t size)
+{
+    const struct link *known = find_link(link);
+    if (known == NULL) {
+        capture->unknown_frames++;
+        capture->unknown_link = link;
+        return;
+    }
+    if (time < 0 || time >= TIME_LIMIT) {
+        reading_skip(capture->reading, "its time is impossible");
+        return;
+    }
+    fragments_expire(capture, time);
+    tcp_expire(capture, time);
+    struct packet packet = {.time = time, .bytes = reader_over(data, size)};
+    struct reader header = packet.bytes;
+    read_bytes(&header, (size_t)LARGER(known->type_at, 0));
+    read_bytes(&packet.bytes, known->header_size);
+    if (known->type_at == NO_TYPE || reach_ip(&packet.bytes, read_u16(&header)))
+        read_network(capture, &packet);
+}
+
+void capture_init(struct capture *capture, struct reading *reading)
+{
+    *capture = (struct capture){.reading = reading};
+    reading->unit = "packet";
+    recent_table_init(&capture->datagrams);
+    recent_table_init(&capture->flows);
+    list_init(&capture->gapped_flows);
+}
+
+static void report(const struct capture *capture)
+{
+    struct reading *reading = capture->reading;
+    if (capture->unknown_frames > 0 && capture->unknown_frames == reading->number)
+        reading_fail(reading,
+                     "link type %d is not supported; capture on an Ethernet interface, or with "
+                     "tcpdump -i any",
+                     capture->unknown_link);
+    else if (capture->unknown_frames > 0)
+        reading_say(reading, SAY_WARNING,
+                    "packets left out for a link type that is not supported (%d): %" PRIu64,
+                    capture->unknown_link, capture->unknown_frames);
+    if (reading->queue.added == 0 && reading->unreadable == 0 && reading->failure == NULL)
+        reading_say(reading, SAY_WARNING,
+                    "no DNS queries in %" PRIu64 " packets; for another port than 53, give --port",
+                    reading->number);
+}
+
+void capture_finish(struct capture *capture)
+{
+    fragments_expire(capture, TIME_NEVER);
+    tcp_expire(capture, TIME_NEVER);
+    recent_table_free(&capture->datagrams);
+    recent_table_free(&capture->flows);
+    buffer_free(&capture->scratch);
+    report(capture);
+}
