@@ -28,3 +28,4 @@ libcore_a_SOURCES += \
 	include/dnsmoat/dns/likeness.h \
 	src/dns/likeness.c
 unit_tests += tests/unit/dns/test_likeness
+unit_tests += tests/unit/dns/test_query tests/unit/dns/test_reply
