@@ -53,3 +53,4 @@ unit_tests += \
 unit_tests += tests/unit/engine/test_alerts
 unit_tests += tests/unit/engine/test_rulings
 unit_tests += tests/unit/engine/test_gates
+unit_tests += tests/unit/engine/test_walk

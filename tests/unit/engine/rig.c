@@ -43,6 +43,8 @@ static void fetch(void *context, const struct upstream *upstream, const struct q
     struct sent *sent = &rig->sent[rig->sent_count++];
     *sent = (struct sent){.time = rig->now.steady - START_STEADY, .question = *question};
     text_copy(sent->upstream, sizeof(sent->upstream), upstream->name);
+    sent->trusted = upstream->trusted;
+    sent->lease_on_disk = rig_disk_has(rig, "lease", question->name.wire);
 }
 
 static void persist(void *context, struct journal *journal)
@@ -256,6 +258,17 @@ static void finish_write(struct rig *rig)
     journal_free(&inner->writing);
     inner->written_at = TIME_NEVER;
     engine_persisted(rig->engine, failed ? "the disk is broken" : NULL, rig->now);
+}
+
+void rig_restart(struct rig *rig)
+{
+    struct journal last = {0};
+    engine_stop(rig->engine, &last, rig->now);
+    assert_int_equal(rig->waiting, 0);
+    for (size_t i = 0; !rig->disk_broken && i < last.fact_count; i++)
+        write_fact(&rig->inner->disk, &last.facts[i]);
+    journal_free(&last);
+    rig_crash(rig, false);
 }
 
 static void move_clock(struct rig *rig, int64_t steady)

@@ -13,6 +13,8 @@ struct sent {
     int64_t time; /* since the rig was made */
     char upstream[UPSTREAM_NAME_SIZE];
     struct question question;
+    bool trusted;
+    bool lease_on_disk; /* for its name, at that moment */
 };
 
 struct outcome {
@@ -62,6 +64,8 @@ void rig_run(struct rig *rig, int64_t duration);
 void rig_reload(struct rig *rig, const char *configuration);
 /* As kill -9 and a new start: only what reached the disk is left, unless that is `damaged` too. */
 void rig_crash(struct rig *rig, bool damaged);
+/* A clean stop and a new start. */
+void rig_restart(struct rig *rig);
 
 /* These two return at once, whether or not the query has to wait. */
 void rig_send_packet(struct rig *rig, const char *client, enum transport transport,
