@@ -6,6 +6,8 @@ enum {
     /* How long a batch has to reach the disk. */
     SYNC_TICKS = 100,
     BATCH_LIMIT = 256,
+    /* Places kept from an agent with first fetches under way, which its own server may stall. */
+    OPENING_RESERVE = 2 * RULE_TYPE_LIMIT,
 };
 
 /* It holds copies, since the policy may be replaced while a batch is out. */
@@ -109,7 +111,9 @@ static void plan_payment(struct engine *engine)
     struct claims *claims = &engine->claims;
     if (claims->pay_at == TIME_NEVER && !list_is_empty(&claims->queue))
         claims->pay_at = next_tick(engine) * TICK;
-    engine_wake_by(engine, claims->pay_at);
+    /* One that is overdue waits for the journal that is out, whose end wakes the engine. */
+    if (claims->pay_at > engine->now || !engine->storage.out)
+        engine_wake_by(engine, claims->pay_at);
 }
 
 struct list *claims_join(struct engine *engine, const struct inquiry *inquiry,
@@ -143,16 +147,22 @@ static void close_claim(struct engine *engine, struct claim *claim, enum verdict
     keyed_destroy(&engine->claims.table, claim);
 }
 
-static void close_queue(struct engine *engine, enum verdict fate)
+static void fail_queue(struct engine *engine)
 {
     LIST_EACH (link, &engine->claims.queue)
-        close_claim(engine, CONTAINER_OF(link, struct claim, link), fate);
+        close_claim(engine, CONTAINER_OF(link, struct claim, link), VERDICT_FAILED);
     engine_wake_by(engine, engine->now);
 }
 
-void claims_reconsider(struct engine *engine)
+void claims_reconsider(struct engine *engine, const char *agent)
 {
-    close_queue(engine, VERDICT_ALLOWED);
+    bool all = strcmp(agent, EVERY_AGENT) == 0;
+    LIST_EACH (link, &engine->claims.queue) {
+        struct claim *claim = CONTAINER_OF(link, struct claim, link);
+        if (all || strcmp(claim->key.data, agent) == 0)
+            close_claim(engine, claim, VERDICT_ALLOWED);
+    }
+    engine_wake_by(engine, engine->now);
 }
 
 static void record_payment(struct engine *engine, const struct claim *claim, uint32_t bits,
@@ -188,6 +198,7 @@ static void pay(struct engine *engine, struct claim *claim, struct inquiry *inqu
     charge(engine, account, inquiry->profile->budget_bits, quote.price);
     if (claim->opens) {
         charge(engine, total, engine->policy->total_budget_bits, quote.total_price);
+        account->opening_in_batch = engine->claims.batch_number;
         claim->lease_time = inquiry->profile->lease_time;
         lease = leases_add(engine, &claim->subject,
                            engine->claims.latest_tick * TICK + claim->lease_time);
@@ -200,6 +211,22 @@ static void pay(struct engine *engine, struct claim *claim, struct inquiry *inqu
     watch_payment(engine, inquiry);
 }
 
+static void mark_opener(void *context, const struct entry *lease)
+{
+    struct engine *engine = context;
+    struct account *account = leases_first_holder(engine, lease);
+    if (account != NULL)
+        account->opening_in_batch = engine->claims.batch_number;
+}
+
+static bool has_opening_room(const struct engine *engine, const struct claim *claim, size_t room)
+{
+    const struct account *account = leases_find_account(engine, claim->key.data);
+    bool is_opening = account != NULL && account->opening_in_batch == engine->claims.batch_number;
+    size_t reserve = is_opening ? OPENING_RESERVE : 0;
+    return claim->types.count + reserve <= room;
+}
+
 static void pay_batch(struct engine *engine)
 {
     struct claims *claims = &engine->claims;
@@ -207,6 +234,7 @@ static void pay_batch(struct engine *engine)
     size_t paid = 0;
     claims->batch_number++;
     claims->latest_tick = next_tick(engine) + SYNC_TICKS;
+    mirror_visit_opening(&engine->mirror, mark_opener, engine);
     LIST_EACH (link, &claims->queue) {
         struct claim *claim = CONTAINER_OF(link, struct claim, link);
         if (list_is_empty(&claim->waiters)) {
@@ -219,7 +247,7 @@ static void pay_batch(struct engine *engine)
         if (quote.shortage != SHORTAGE_NONE) {
             watch_refusal(engine, inquiry, claim->name.wire, VERDICT_OVER_BUDGET, quote);
             close_claim(engine, claim, VERDICT_OVER_BUDGET);
-        } else if (fetches <= room && paid < BATCH_LIMIT) {
+        } else if (paid < BATCH_LIMIT && (fetches == 0 || has_opening_room(engine, claim, room))) {
             pay(engine, claim, inquiry, quote);
             room -= fetches;
             paid++;
@@ -277,7 +305,7 @@ static void depart_batch(struct engine *engine)
 void claims_abandon(struct engine *engine)
 {
     undo_batch(engine);
-    close_queue(engine, VERDICT_FAILED);
+    fail_queue(engine);
 }
 
 void claims_stored(struct engine *engine, bool stored)
@@ -293,11 +321,12 @@ void claims_advance(struct engine *engine)
     struct claims *claims = &engine->claims;
     if (engine->now >= claims->depart_at)
         depart_batch(engine);
-    if (engine->now >= claims->pay_at) {
+    /* It stays due while a journal is out, or a disk that is busy on every tick would starve it. */
+    if (engine->now >= claims->pay_at && (engine->storage.failing || !engine->storage.out)) {
         claims->pay_at = TIME_NEVER;
         if (engine->storage.failing)
-            close_queue(engine, VERDICT_FAILED);
-        else if (list_is_empty(&claims->batch) && !engine->storage.out)
+            fail_queue(engine);
+        else if (list_is_empty(&claims->batch))
             pay_batch(engine);
     }
     plan_payment(engine);
@@ -321,5 +350,5 @@ static size_t count_lease_times(const struct policy *policy)
 void claims_set_policy(struct engine *engine)
 {
     engine->claims.choices = engine->policy->lease_choices * count_lease_times(engine->policy);
-    claims_reconsider(engine);
+    claims_reconsider(engine, EVERY_AGENT);
 }

@@ -37,8 +37,11 @@ bool claims_pending(const struct engine *engine, const char *agent, const struct
 struct list *claims_join(struct engine *engine, const struct inquiry *inquiry,
                          const struct decision *decision);
 
-/* Drops the claims not yet paid and wakes their queries, when the grounds for them have changed. */
-void claims_reconsider(struct engine *engine);
+/*
+ * Drops the unpaid claims of an agent, or of EVERY_AGENT, and wakes their queries, when the grounds
+ * for them have changed. Those of others keep their order, which the upstream will see.
+ */
+void claims_reconsider(struct engine *engine, const char *agent);
 
 void claims_set_policy(struct engine *engine);
 

@@ -145,9 +145,14 @@ static enum verdict judge_new_lease(const struct engine *engine, const struct in
 static void decide_new_lease(const struct engine *engine, const struct inquiry *inquiry,
                              struct decision *decision)
 {
-    if (!decision->match.exact && inquiry->stem.length != inquiry->name.length &&
-        is_allowed(engine, inquiry, inquiry->stem.wire)) {
+    bool expanded = !decision->match.exact && inquiry->stem.length != inquiry->name.length;
+    if (expanded && is_allowed(engine, inquiry, inquiry->stem.wire)) {
         decision_block(decision, VERDICT_DENIED, "an allowed name followed by a search suffix");
+        return;
+    }
+    /* These are not scored, so no hold would stop the 128 bits that one can carry. */
+    if (expanded && name_is_reverse(inquiry->stem.wire)) {
+        decision_block(decision, VERDICT_DENIED, "a reverse lookup followed by a search suffix");
         return;
     }
     enum verdict verdict = judge_new_lease(engine, inquiry, decision);

@@ -203,6 +203,14 @@ bool leases_held(const struct engine *engine, const char *agent, const struct en
     return hold != NULL && hold->confirmed && engine->now < lease->until;
 }
 
+struct account *leases_first_holder(const struct engine *engine, const struct entry *lease)
+{
+    if (list_is_empty(&lease->holds))
+        return NULL;
+    const struct hold *hold = CONTAINER_OF(lease->holds.next, struct hold, in_lease);
+    return leases_find_account(engine, hold->key.data);
+}
+
 static void end_where(struct engine *engine,
                       bool (*is_over)(const struct engine *engine, const struct entry *lease))
 {

@@ -13,8 +13,9 @@
 struct account {
     struct span key; /* the agent's name */
     struct bucket bucket;
-    int64_t last_tick;     /* when its last payment took effect; at first, the daemon's start */
-    uint64_t batch_number; /* of the last batch that it paid in */
+    int64_t last_tick;         /* when its last payment took effect; at first, the daemon's start */
+    uint64_t batch_number;     /* of the last batch that it paid in */
+    uint64_t opening_in_batch; /* the last batch that found it with a first fetch under way */
     struct list holds;
 };
 
@@ -59,6 +60,9 @@ void leases_confirm_hold(struct engine *engine, const char *agent, const struct 
 void leases_drop_hold(struct engine *engine, const char *agent, const struct entry *lease);
 /* `lease` may be NULL. */
 bool leases_held(const struct engine *engine, const char *agent, const struct entry *lease);
+
+/* NULL if nobody holds it. */
+struct account *leases_first_holder(const struct engine *engine, const struct entry *lease);
 
 /* Drops the holds of an agent, or of EVERY_AGENT, and ends the leases that nobody else holds. */
 void leases_end_for(struct engine *engine, const char *agent);

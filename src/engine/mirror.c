@@ -149,6 +149,15 @@ size_t mirror_opening_room(const struct mirror *mirror)
     return lane_places[LANE_OPENING] - mirror->busy[LANE_OPENING];
 }
 
+void mirror_visit_opening(const struct mirror *mirror, mirror_visitor *visit, void *context)
+{
+    for (size_t i = 0; i < ARRAY_LENGTH(mirror->flights); i++) {
+        const struct flight *flight = &mirror->flights[i];
+        if (flight->busy && flight->lane == LANE_OPENING && flight->slot != NULL)
+            visit(context, flight->slot->entry);
+    }
+}
+
 /* Entries that queries wait for are near the young end, so this stops early. */
 static bool evict_trusted(struct mirror *mirror)
 {

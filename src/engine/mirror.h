@@ -97,6 +97,9 @@ void mirror_drop_unwanted(struct mirror *mirror, struct entry *entry);
 /* Sends a new lease's questions at once. They must fit into mirror_opening_room. */
 void mirror_open(struct mirror *mirror, struct entry *entry);
 size_t mirror_opening_room(const struct mirror *mirror);
+/* Each lease with first fetches under way, once for each of them. */
+typedef void mirror_visitor(void *context, const struct entry *entry);
+void mirror_visit_opening(const struct mirror *mirror, mirror_visitor *visit, void *context);
 
 /* Queues what a name on a trusted route needs. NULL when the cache is full of names being fetched.
  */

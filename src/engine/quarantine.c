@@ -50,7 +50,7 @@ static void impose(struct engine *engine, const char *agent, enum quarantine_ori
     struct fact *fact = storage_add(engine, FACT_QUARANTINE, agent, NULL);
     fill_fact(fact, origin, engine->wall, until, reason);
     quarantine_restore(engine, fact);
-    claims_reconsider(engine);
+    claims_reconsider(engine, agent);
     gates_close(engine, agent);
     if (origin == QUARANTINE_OPERATOR)
         leases_end_for(engine, agent);

@@ -81,7 +81,7 @@ static bool rule_on(struct engine *engine, struct ruling ruling, bool approved, 
                               .reason = actor.reason != NULL ? actor.reason : "",
                               .profile = profile->name});
     requests_drop_name(engine, agent, name);
-    claims_reconsider(engine);
+    claims_reconsider(engine, agent);
     engine_record_action(engine, approved ? "approve" : "reject", agent, name, until, actor);
     return true;
 }

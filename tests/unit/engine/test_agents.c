@@ -160,6 +160,77 @@ static void the_rate_limit_is_per_agent_and_recovers(void **state)
     rig_free(rig);
 }
 
+static void a_disk_kept_busy_by_quarantines_starves_no_lease(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(POLICY "quarantine after=1 within=1m\n");
+    rig->disk_delay = 23 * MILLISECOND + 1;
+    for (unsigned i = 0; i < 100; i++) {
+        char client[ADDRESS_TEXT_SIZE];
+        char name[128];
+        uint64_t seed = i + 1;
+        snprintf(client, sizeof(client), "10.1.0.%u", i);
+        rig_send(rig, client, secret(&seed, "evil.example", name), TYPE_A);
+        if (i == 10)
+            rig_send(rig, OTHER, "api.w.example", TYPE_A);
+        rig_run(rig, 5 * MILLISECOND);
+    }
+    assert_int_equal(rig_count_notices(rig, "quarantine"), 100);
+    assert_int_equal(rig_times_sent(rig, "api.w.example", TYPE_A), 1);
+    rig_free(rig);
+}
+
+static void an_automatic_quarantine_does_not_reorder_the_leases_of_others(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(POLICY);
+    rig_run(rig, SECOND);
+    size_t first = rig->sent_count;
+    char name[128];
+    uint64_t seed = 1;
+    rig_send(rig, OTHER, "api.w.example", TYPE_A);
+    rig_send(rig, AGENT, "own.w.example", TYPE_A);
+    for (int i = 0; i < 20; i++)
+        rig_send(rig, AGENT, secret(&seed, "evil.example", name), TYPE_A);
+    rig_send(rig, OTHER, "www.w.example", TYPE_A);
+    rig_run(rig, SECOND);
+    assert_int_equal(rig->sent_count, first + 4);
+    assert_true(name_equal(rig->sent[first].question.name.wire, test_name("api.w.example").wire));
+    rig_free(rig);
+}
+
+static void one_agents_slow_names_leave_room_for_the_leases_of_others(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(POLICY "hold-score off\n");
+    rig_run(rig, SECOND);
+    rig->upstream_delay = 4 * SECOND;
+    for (unsigned i = 0; i < 100; i++) {
+        char name[32];
+        snprintf(name, sizeof(name), "%u.w.example", i);
+        rig_send(rig, AGENT, name, TYPE_A);
+    }
+    rig_run(rig, 500 * MILLISECOND);
+    rig->upstream_delay = MILLISECOND;
+    rig_send(rig, OTHER, "api.w.example", TYPE_A);
+    rig_send(rig, OTHER, "www.w.example", TYPE_A);
+    rig_run(rig, 500 * MILLISECOND);
+    assert_int_equal(rig_times_sent(rig, "api.w.example", TYPE_A), 1);
+    assert_int_equal(rig_times_sent(rig, "www.w.example", TYPE_A), 1);
+    rig_free(rig);
+}
+
+static void data_dressed_as_a_reverse_lookup_does_not_pass_the_hold(void **state)
+{
+    (void)state;
+    static const char name[] = "9.f.3.a.c.0.7.1.e.4.b.8.d.2.6.5.a.1.f.7.0.c.3.9.8.e.2.b.5.d.4.6."
+                               "ip6.arpa.w.example";
+    struct rig *rig = rig_create(POLICY "search w.example\n");
+    assert_int_equal(rig_ask(rig, AGENT, name, TYPE_A), VERDICT_DENIED);
+    assert_int_equal(rig_times_sent(rig, name, TYPE_A), 0);
+    rig_free(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -170,6 +241,10 @@ int main(void)
         RIG_TEST(an_approval_is_fetched_until_it_ends_and_survives_a_crash),
         RIG_TEST(a_flood_of_addresses_displaces_no_agent_and_locks_out_none),
         RIG_TEST(the_rate_limit_is_per_agent_and_recovers),
+        RIG_TEST(a_disk_kept_busy_by_quarantines_starves_no_lease),
+        RIG_TEST(an_automatic_quarantine_does_not_reorder_the_leases_of_others),
+        RIG_TEST(one_agents_slow_names_leave_room_for_the_leases_of_others),
+        RIG_TEST(data_dressed_as_a_reverse_lookup_does_not_pass_the_hold),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
