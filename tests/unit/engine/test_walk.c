@@ -6,7 +6,8 @@
 
 #include "rig.h"
 
-#define BASE "budget-total 1KiB\ndeny .no.w.example\nzone walk.zone\nsearch w.example\n"
+#define BASE                                                                                       \
+    "egress moat\nbudget-total 1KiB\ndeny .no.w.example\nzone walk.zone\nsearch w.example\n"
 #define MAIN "upstream main 192.0.2.53\n"
 #define INSIDE "upstream inside 192.0.2.54 trusted\nallow *.inside.example via=inside\n"
 
@@ -105,6 +106,16 @@ static void change_world(struct walk *walk)
     rig->now.wall += ONE_OF(walk, clock_steps);
 }
 
+static void answer_for_firewall(struct walk *walk)
+{
+    struct rig *rig = walk->rig;
+    size_t kind = below(walk, 16);
+    if (kind == 0)
+        engine_egress_lost(rig->engine, rig->now);
+    else
+        engine_egress_opened(rig->engine, rig->egress_token, kind > 2, rig->now);
+}
+
 static void reload(struct walk *walk)
 {
     rig_reload(walk->rig, ONE_OF(walk, policies));
@@ -185,8 +196,9 @@ static void take_step(struct walk *walk)
     static const struct {
         size_t percent;
         void (*take)(struct walk *walk);
-    } steps[] = {{45, ask},
-                 {32, pass_time},
+    } steps[] = {{40, ask},
+                 {8, answer_for_firewall},
+                 {29, pass_time},
                  {4, change_world},
                  {3, reload},
                  {1, start_again},
@@ -229,7 +241,7 @@ static void check_what_left(struct walk *walk)
     }
 }
 
-/* Whatever went before, a sound world and a new day leave nothing stuck. */
+/* Whatever went before, a sound world leaves nothing stuck. */
 static void check_recovery(struct rig *rig)
 {
     struct error error;
@@ -238,10 +250,13 @@ static void check_recovery(struct rig *rig)
     rig_run(rig, 2 * SECOND);
     assert_int_equal(rig->waiting, 0);
     engine_release(rig->engine, EVERY_AGENT, person, &error);
-    rig_reload(rig, MAIN "*.w.example\n");
+    rig_reload(rig, MAIN "egress moat\n*.w.example\n");
     rig_run(rig, 10 * SECOND);
-    assert_int_equal(rig_ask(rig, "10.0.9.9", "api.w.example", TYPE_A), VERDICT_ALLOWED);
+    rig_send(rig, "10.0.9.9", "api.w.example", TYPE_A);
     rig_run(rig, SECOND);
+    engine_egress_opened(rig->engine, rig->egress_token, true, rig->now);
+    assert_int_equal(rig->waiting, 0);
+    assert_int_equal(rig->last.verdict, VERDICT_ALLOWED);
     assert_int_equal(engine_changes_stored(rig->engine), engine_changes_made(rig->engine));
 }
 
