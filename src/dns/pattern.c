@@ -190,7 +190,15 @@ const char *pattern_format(const uint8_t *wire, enum pattern_scope scope,
         *out++ = '*';
     if (scope != SCOPE_EXACT)
         *out++ = '.';
-    name_format(wire, out);
+    /* What a log shows plainly is not all safe in a rule: a label "*" would become a wildcard. */
+    char plain[NAME_TEXT_SIZE];
+    for (const char *at = name_format(wire, plain); *at != '\0'; at++) {
+        if (is_name_character(at))
+            *out++ = *at;
+        else
+            out += snprintf(out, sizeof("\\000"), "\\%03u", (unsigned char)*at);
+    }
+    *out = '\0';
     return text;
 }
 

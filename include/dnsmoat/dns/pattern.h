@@ -22,6 +22,7 @@ enum {
 /* The error quotes the text and says what to write instead of a URL, a port, an address... */
 bool pattern_parse(struct pattern *pattern, const char *text, struct error *error);
 
+/* Text that pattern_parse reads back the same. Write rules with this, never with name_format. */
 const char *pattern_format(const uint8_t *wire, enum pattern_scope scope,
                            char text[PATTERN_TEXT_SIZE]);
 

@@ -101,9 +101,26 @@ static void a_typed_name_keeps_its_case_and_bytes(void **state)
     assert_false(name_parse_typed(&name, "https://a.test/", &error));
 }
 
+static void a_written_pattern_reads_back_the_same(void **state)
+{
+    (void)state;
+    for (unsigned byte = 0; byte <= UINT8_MAX; byte++) {
+        struct name name = test_name("x.a.test");
+        name.wire[1] = (uint8_t)byte;
+        name_lower(&name);
+        struct pattern pattern;
+        struct error error;
+        char text[PATTERN_TEXT_SIZE];
+        assert_true(pattern_parse(&pattern, pattern_format(name.wire, SCOPE_EXACT, text), &error));
+        assert_int_equal(pattern.scope, SCOPE_EXACT);
+        assert_true(name_equal(pattern.name.wire, name.wire));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_written_pattern_reads_back_the_same),
         cmocka_unit_test(spellings_of_a_pattern_mean_the_same),
         cmocka_unit_test(what_is_no_pattern_is_told_what_to_be),
         cmocka_unit_test(patterns_cover_whole_labels),
