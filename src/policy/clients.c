@@ -176,7 +176,7 @@ bool read_profile(struct loader *loader, char **words)
     loader->source->opened_profile = true;
     if (!enter_profile(loader, words[0]))
         return false;
-    for (words++; *words != NULL && **words != '\0'; words++) {
+    for (words++; words < last || (words == last && length > 1); words++) {
         if (!add_profile_network(loader, *words))
             return false;
     }

@@ -75,6 +75,7 @@ static void each_mistake_is_named_with_its_fix(void **state)
         {"agent a 10.0.0.0/8", "is a network"},
         {"profile p {", "main.conf:1: profile 'p' is not closed"},
         {"profile p { budget 0 }", "one directive a line"},
+        {"profile p \"\" 10.0.0.0/8 {\n}", "'' is not an address or a network"},
         {"profile p {\nlisten ::1\n}", "move it out of profile 'p'"},
         {"profile p {\nprofile q {\n}\n}", "still open"},
         {"profile p 10.0.0.0/8 {\n}\nprofile q 10.1.0.0/8 {\n}", "already has profile 'p'"},
