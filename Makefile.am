@@ -34,6 +34,7 @@ include src/sandbox/Makefile.inc
 include src/daemon/Makefile.inc
 include src/cli/Makefile.inc
 include src/forensics/Makefile.inc
+include tests/fuzz/Makefile.inc
 include tests/Makefile.inc
 
 presetsdir = $(pkgdatadir)/rules

@@ -49,6 +49,17 @@ AC_ARG_ENABLE([sanitizers],
 AS_IF([test "$enable_sanitizers" = yes],
     [MODE_CFLAGS="-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer"],
     [MODE_CFLAGS="-fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2"])
+AC_ARG_ENABLE([fuzzing],
+    [AS_HELP_STRING([--enable-fuzzing], [build for libFuzzer, with sanitizers; needs CC=clang])])
+AS_IF([test "$enable_fuzzing" = yes], [
+    MODE_CFLAGS="-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
+    MODE_CFLAGS="$MODE_CFLAGS -fno-omit-frame-pointer"
+    plain_cflags=$CFLAGS
+    CFLAGS="$CFLAGS $MODE_CFLAGS"
+    AC_LINK_IFELSE([AC_LANG_PROGRAM()], [],
+        [AC_MSG_ERROR([fuzzing needs CC=clang: apt install clang libclang-rt-dev])])
+    CFLAGS=$plain_cflags])
+AM_CONDITIONAL([FUZZING], [test "$enable_fuzzing" = yes])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
 AS_IF([test "$enable_werror" = yes], [MODE_CFLAGS="$MODE_CFLAGS -Werror"])
 AC_SUBST([MODE_CFLAGS])

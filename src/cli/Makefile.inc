@@ -30,6 +30,8 @@ dnsmoat_SOURCES += \
 	src/cli/doctor.c \
 	src/cli/doctor_probe.c \
 	src/cli/doctor_probe.h \
+	$(import_sources)
+import_sources = \
 	src/cli/import.c \
 	src/cli/import.h \
 	src/cli/import_adblock.c \

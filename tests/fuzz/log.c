@@ -1,0 +1,46 @@
+/* The sources of dnsmoat-log. It tells a format by its content, so the targets differ in corpus. */
+#include "../../src/forensics/readers/format.h"
+#include "fuzz.h"
+
+static void check_names(const struct log_row *row)
+{
+    struct name name;
+    char text[NAME_TEXT_SIZE];
+    CHECK(name_parse(&name, row->asked) && strcmp(name_format(name.wire, text), row->asked) == 0);
+    name_lower(&name);
+    CHECK(strcmp(name_format(name.wire, text), row->name) == 0);
+    size_t length = strlen(row->name);
+    CHECK(row->base == NULL || (strlen(row->base) <= length &&
+                                strcmp(row->name + length - strlen(row->base), row->base) == 0));
+}
+
+static void check_row(const struct log_row *row)
+{
+    CHECK(row->time >= 0 && row->time < TIME_LIMIT);
+    CHECK(row->agent != NULL && strlen(row->agent) < AGENT_NAME_SIZE);
+    CHECK(row->type >= LOG_ABSENT && row->type <= UINT16_MAX);
+    CHECK(row->score >= LOG_ABSENT && row->score <= 100);
+    CHECK(row->answers == NULL || strlen(row->answers) < EVENT_ANSWERS_SIZE);
+    CHECK(row->rule == NULL || strlen(row->rule) < RULE_TEXT_SIZE);
+    CHECK((row->name == NULL) == (row->asked == NULL));
+    if (row->name != NULL)
+        check_names(row);
+}
+
+void fuzz_log(struct reader input, const char *format)
+{
+    struct source_settings settings = {.quiet = true};
+    struct error error = {""};
+    struct source *source =
+        foreign_open(stream_over(input.data, input.size), format, &settings, &error);
+    if (source == NULL) {
+        CHECK(error.text[0] != '\0');
+        return;
+    }
+    for (const struct log_row *row = NULL; (row = source->kind->next_row(source)) != NULL;) {
+        check_row(row);
+        if (source->unscored != NULL)
+            CHECK(source->unscored->length == name_size(source->unscored->wire));
+    }
+    source->kind->close(source);
+}
