@@ -201,7 +201,7 @@ static void check_denial(struct doctor *doctor, const struct endpoint *server)
 static void check_suffix(struct doctor *doctor, const char *suffix)
 {
     struct name name;
-    char *text = memory_format("dnsmoat-doctor.%s", suffix);
+    char *text = memory_format("_doctor._udp.%s", suffix);
     bool is_name = name_parse(&name, text);
     free(text);
     if (!is_name) {

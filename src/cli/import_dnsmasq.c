@@ -82,7 +82,8 @@ static void read_line(struct import *import, char *line, void *first_server)
 {
     char *option = line + strspn(line, "-");
     char *end = option + strcspn(option, "=" IMPORT_BLANKS);
-    char *value = end + strspn(end, "=" IMPORT_BLANKS);
+    char *value = end + strspn(end, "=\"" IMPORT_BLANKS);
+    value[strcspn(value, "\"")] = '\0';
     *end = '\0';
     if (strcmp(option, "server") == 0 || strcmp(option, "local") == 0)
         read_route(import, true, value, first_server);

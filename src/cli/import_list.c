@@ -154,7 +154,7 @@ void import_words(struct import *import, const struct dialect *dialect, char *li
         const char *name = take_scheme(word, &meaning.ports);
         /* A title or a column's heading must not become a top-level domain. */
         if (strpbrk(name, ".*:") == NULL && strcasecmp(name, "localhost") != 0) {
-            import_inexact(import, "left out%s: a name has a dot in it",
+            import_inexact(import, "left out%s: with no dot, it is not taken for a name",
                            rest != NULL && rest[0] != '\0' ? ", with the rest of the line" : "");
             return;
         }

@@ -269,6 +269,8 @@ void import_write(struct import *import)
         else
             write_comment(item->text);
     }
+    if (import->names.count == 0 && import->inexact_count == 0)
+        report_warning(&import->report, (struct place){import->path, 0}, "it lists no names");
     if (exact_count > DEFAULT_PREFETCH)
         report_warning(&import->report, (struct place){import->path, 0},
                        "these are more names than are prefetched by default; configure 'prefetch "

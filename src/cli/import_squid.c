@@ -29,7 +29,6 @@ struct squid {
     size_t capacity;
     unsigned access_count;
     struct acl *required; /* by "deny !NAME", whose names wait for a line that allows */
-    bool is_configuration;
     struct buffer continued;
 };
 
@@ -53,7 +52,7 @@ static struct acl *find_or_add(struct import *import, struct squid *squid, const
     acl->name = arena_text(&import->arena, name);
     table_insert(&squid->by_name, acl);
     squid->acls =
-        memory_grow(squid->acls, &squid->capacity, squid->count + 1, sizeof(*squid->acls));
+        memory_grow(squid->acls, &squid->capacity, squid->count + 1, sizeof(struct acl *));
     squid->acls[squid->count++] = acl;
     return acl;
 }
@@ -140,7 +139,6 @@ static void read_directive(struct import *import, struct squid *squid, char *lin
 {
     char *rest = NULL;
     const char *directive = strtok_r(line, IMPORT_BLANKS, &rest);
-    squid->is_configuration = true;
     if (strcmp(directive, "acl") == 0)
         read_acl(import, squid, &rest);
     else if (strcmp(directive, "http_access") == 0)
@@ -159,7 +157,7 @@ static void read_line(struct import *import, char *line, void *context)
         return;
     line = squid->continued.data;
     size_t first = strcspn(line, IMPORT_BLANKS);
-    if (squid->is_configuration || (line[first] != '\0' && strcspn(line, ".") > first))
+    if (line[first] != '\0' && strcspn(line, ".") > first)
         read_directive(import, squid, line);
     else
         import_words(import, &dialect, line);

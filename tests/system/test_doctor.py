@@ -53,8 +53,9 @@ def test_a_sound_sandbox_passes_and_nothing_leaves(moat, doctor, outside, lines,
     assert {row["name"].rsplit(".", 1)[1] for row in daemon.rows()} == {"invalid"}
 
 
-def test_many_runs_raise_no_request_and_no_quarantine(moat, doctor):
+def test_many_runs_raise_no_request_and_no_quarantine(moat, sandbox, doctor):
     daemon = moat()
+    sandbox.write_etc("resolv.conf", "nameserver 127.0.0.1\nsearch corp.example\n")
     for _ in range(25):
         doctor()
     assert daemon.cli_json("requests") == []

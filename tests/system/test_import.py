@@ -72,6 +72,7 @@ EXACT = [
      "address=/#/\nlocal=/x.a.test/\nserver=/y.a.test/\naddress=/z.a.test/0.0.0.0\n",
      ["allow .a.test", "allow .b.test", "allow *.c.test",
       "deny .x.a.test", "deny .y.a.test", "deny .z.a.test"]),
+    ("dnsmasq", 'server = "/a.test/#"\n', ["allow .a.test"]),
     ("adblock", "[Adblock Plus 2.0]\n! why\n||*^\n@@||a.test^\n||x.a.test^\n@@|b.test^|\n"
      "||y.a.test^$important\n0.0.0.0 c.test\n",
      ["allow .a.test", "allow b.test", "deny .y.a.test", "deny c.test"]),
@@ -108,7 +109,7 @@ def test_a_format_keeps_its_meaning(convert, format, text, rules):
 INEXACT = [
     ("list", "Allowed domains\n192.0.2.1\na.test\n*\napi-*.b.test\nhttps://c.test/path\n",
      ["allow a.test"], [1, 2, 4, 5, 6]),
-    ("squid", "*.a.test\n", [], [1]),
+    ("squid", "Allowed domains\n*.a.test\nb.test\n", ["allow b.test"], [1, 2]),
     ("squid", 'acl ok dstdomain a.test\nacl ok dstdomain "more"\nacl idle dstdomain b.test\n'
      "http_access allow lan ok\n", ["allow a.test"], [2, 3, 4]),
     ("squid", "acl ok dstdomain .a.test\nacl no dstdomain x.a.test\nhttp_access deny !ok\n"
@@ -155,6 +156,10 @@ def test_a_policy_zone_can_be_given_its_name(convert):
 
 def test_standard_input_is_read():
     assert "allow .a.test\n" in dnsmoat("import", "--from", "squid", "-", input=".a.test").stdout
+
+
+def test_a_file_with_no_names_gets_a_warning():
+    assert "lists no names" in dnsmoat("import", "--from", "list", "-", input="# none").stderr
 
 
 def test_more_names_than_are_prefetched_get_a_warning():
