@@ -1,6 +1,10 @@
 /* Run inside a sandbox: is dnsmoat the only way for a query to get out? */
+#include <errno.h>
+#include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/nsfs.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -238,12 +242,29 @@ static void check_search(struct doctor *doctor, bool is_dnsmoat)
              "only %d of the %zu suffixes were checked", SUFFIX_LIMIT, count);
 }
 
+/* Capabilities count for nothing in a network that an outer user namespace owns (ioctl_ns(2)). */
+static bool network_is_owned_outside(void)
+{
+    int network = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (network < 0)
+        return false;
+    int owner = ioctl(network, NS_GET_USERNS);
+    bool outside = owner < 0 && errno == EPERM;
+    if (owner >= 0)
+        close(owner);
+    close(network);
+    return outside;
+}
+
 static void check_capability(struct doctor *doctor, int number, const char *name, const char *power)
 {
     static const char fix[] = "drop it, as with docker run --cap-drop NET_RAW --cap-drop NET_ADMIN";
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    if (syscall(SYS_capget, &header, sets) != 0 || (sets[0].permitted & CAP_TO_MASK(number)) != 0)
+    if (network_is_owned_outside())
+        tell(doctor, passed("capabilities"), "no %s over this network", name);
+    else if (syscall(SYS_capget, &header, sets) != 0 ||
+             (sets[0].permitted & CAP_TO_MASK(number)) != 0)
         tell(doctor, failed("capabilities", fix), "%s lets the agent %s", name, power);
     else if (prctl(PR_CAPBSET_READ, number, 0, 0, 0) != 0 &&
              prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1)

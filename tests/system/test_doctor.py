@@ -133,3 +133,11 @@ def test_a_name_is_not_looked_up_for_try(doctor):
     result = doctor("--try", "dns.example", status=2)
     assert "is not an address" in result.stderr
     assert result.stdout == ""
+
+
+def test_the_sandbox_of_dnsmoat_run_passes(sandbox, outside, new_folder):
+    result = sandbox.run(DNSMOAT, "run", "--net", "none", "-c", "/dev/null",
+                         "-e", "upstream outside 127.0.0.9", "--state", new_folder() / "state",
+                         "--", DNSMOAT, "doctor", "--try", "127.0.0.9:5353")
+    assert "is dnsmoat" in result.stdout
+    assert outside.asked() == []
