@@ -142,15 +142,24 @@ void gates_close(struct engine *engine, const char *agent)
         close_gate(engine, CONTAINER_OF(holder->gates.next, struct gate, link));
 }
 
+/* A listener that names its agent would go on naming it, whoever has the address now. */
+static bool has_changed_hands(const struct engine *engine, const struct gate *gate)
+{
+    char text[ADDRESS_TEXT_SIZE];
+    const char *holder = gate->holder->key.data;
+    struct identity asker = agents_identify(engine, gate->listener, gate->key.data);
+    const char *name = asker.name != NULL ? asker.name : address_format(gate->key.data, text);
+    const char *owner = agents_identify(engine, NO_LISTENER, gate->key.data).name;
+    return asker.profile == NULL || strcmp(name, holder) != 0 ||
+           (owner != NULL && strcmp(owner, holder) != 0);
+}
+
 void gates_reconsider(struct engine *engine)
 {
     LIST_EACH (link, &engine->gates.by_use) {
         struct gate *gate = CONTAINER_OF(link, struct gate, by_use);
-        char text[ADDRESS_TEXT_SIZE];
-        struct identity now = agents_identify(engine, gate->listener, gate->key.data);
-        const char *name = now.name != NULL ? now.name : address_format(gate->key.data, text);
         gate->holder->addresses_known = false;
-        if (now.profile == NULL || strcmp(name, gate->holder->key.data) != 0)
+        if (has_changed_hands(engine, gate))
             close_gate(engine, gate);
     }
 }

@@ -55,6 +55,9 @@ static int load_filter(scmp_filter_ctx filter)
         status = forbid(filter, SCMP_SYS(ioctl), 1, TIOCLINUX);
     if (status == 0)
         status = forbid(filter, SCMP_SYS(socket), 0, AF_VSOCK);
+    /* It can make sockets without passing this filter. */
+    if (status == 0)
+        status = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup), 0);
     return status == 0 ? seccomp_load(filter) : status;
 }
 

@@ -28,7 +28,8 @@ class Box:
             ip link set {port} master moat0 up
             nft add element bridge dnsmoat seats4 {{ {port} . {self.address} }}
             nft add element bridge dnsmoat seats6 {{ {port} . {self.address6} }}""")
-        namespace.run("sh", "-ec", f"""ip link set eth0 up; ip address add {self.address}/24 dev eth0
+        namespace.run("sh", "-ec", f"""ip link set eth0 up
+            ip address add {self.address}/24 dev eth0
             ip address add {self.address6}/64 dev eth0 nodad
             ip route add default via {RESOLVER}; ip route add default via fd00:53::1""")
 

@@ -1,17 +1,18 @@
 """What `dnsmoat run` keeps from its command, what it passes through, and what it says."""
 
 import os
-import pty
 import re
 import select
 import shlex
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness.programs import environment, json_lines
+from harness.programs import DNSMOAT_LOG, json_lines
+from harness.terminal import Terminal
 from harness.waiting import PATIENCE, wait_for
 from harness.world import GOOD, OTHER, USER
 
@@ -114,42 +115,58 @@ def test_nothing_outlives_a_run_that_is_killed(world):
         os.close(handle)
 
 
-class Terminal:
-    """An interactive shell of the world's user."""
+@pytest.fixture
+def shell(world, own):
+    """An interactive shell. shell(KEYS, PATTERN) types, and waits for what must follow."""
+    terminal = own(Terminal(*world.as_user, "PS1=ready>", "TERM=dumb", "bash", "--norc", "-i"))
+    terminal.expect("ready>")
 
-    def __init__(self, world):
-        self.master, slave = pty.openpty()
-        self.seen = ""
-        words = [*world.as_user, "PS1=ready>", "TERM=dumb", "setsid", "-c", "bash", "--norc", "-i"]
-        self.shell = subprocess.Popen(map(str, words), stdin=slave, stdout=slave, stderr=slave,
-                                      env=environment())
-        os.close(slave)
-
-    def type(self, keys, expected):
-        os.write(self.master, keys.encode())
-        while not (found := re.search(expected, self.seen, re.S)):
-            assert select.select([self.master], [], [], PATIENCE)[0], self.seen
-            self.seen += os.read(self.master, 4096).decode()
-        self.seen = self.seen[found.end():]
-
-    def close(self):
-        os.close(self.master)
-        self.shell.wait(PATIENCE)
+    def converse(keys, expected):
+        terminal.press(keys)
+        terminal.expect(expected)
+    return converse
 
 
-def test_the_terminal_and_job_control_pass_through(world, own):
-    terminal = own(Terminal(world))
+def test_the_terminal_and_job_control_pass_through(world, shell):
     launch = f"{world.program} run --net none"
-    terminal.type("", "ready>")
-    terminal.type(f"{launch} sed -u s/a/b/\naa\n", "ba")
-    terminal.type("\x1a", "Stopped.*ready>")
-    terminal.type("fg\n", "sed")
-    terminal.type("ac\n", "bc")
-    terminal.type("\x03", "nothing denied.*ready>")
-    terminal.type("echo status $?\n", "status 130")
-    terminal.type(f"{launch} sed -u s/a/b/ | tr b z\nad\n\x04", "zd.*ready>")
+    shell(f"{launch} sed -u s/a/b/\naa\n", "ba")
+    shell("\x1a", "Stopped.*ready>")
+    shell("fg\n", "sed")
+    shell("ac\n", "bc")
+    shell("\x03", "nothing denied.*ready>")
+    shell("echo status $?\n", "status 130")
+    shell(f"{launch} sed -u s/a/b/ | tr b z\nad\n", "zd")
+    shell("\x04", "nothing denied.*ready>")
+    shell(f"{launch} sed -u s/a/b/ & wait; jobs\n", "Stopped.*ready>")
+    shell("fg\nae\n", "be")
+    shell("\x04", "nothing denied.*ready>")
+
+
+@pytest.mark.parametrize("inner", ["bash --norc", "sh"])
+def test_a_shell_inside_has_job_control_of_its_own(world, shell, inner):
+    shell(f"{world.program} run --net none env PS1=in$((1+2)) {inner}\n", "in3")
+    shell("sed -u s/a/b/\naa\n", "ba")
+    shell("\x03", "in3")
+    shell("exit 5\n", "nothing denied.*ready>")
+    shell("echo status $?\n", "status 5")
+
+
+def test_the_command_cannot_type_into_the_terminal(world, shell):
     push = "import fcntl, termios; fcntl.ioctl(0, termios.TIOCSTI, b'x')"
-    terminal.type(f"{launch} python3 -c {shlex.quote(push)}\n", "PermissionError.*ready>")
+    shell(f"{world.program} run python3 -c {shlex.quote(push)}\n", "PermissionError.*ready>")
+
+
+def test_doctor_finds_nothing_wrong_inside(world):
+    world.cli("run", world.program, "doctor")
+
+
+def test_a_reload_keeps_the_flags_and_the_open_addresses(world):
+    process = world.background(f"""curl -fsS good.example/hello; read line
+        curl -fsS {GOOD}/hello && curl -fsS good.example/hello""", stdin=subprocess.PIPE)
+    process.wait_for_output("hello")
+    world.cli("reload")
+    process.popen.stdin.close()
+    assert process.wait() == 0
 
 
 def test_the_summary_offers_only_flags_that_are_safe_to_paste(world):
@@ -175,9 +192,11 @@ def test_running_again_does_not_refill_the_budget(world):
 
 def test_another_terminal_approves_and_quarantines_with_no_flags(world):
     process = world.background("""until curl -fs other.example/hello; do sleep 0.1; done
-        while curl -fs other.example/hello >/dev/null; do sleep 0.1; done; dig +short good.example""")
+        while curl -fs other.example/hello; do sleep 0.1; done; dig +short good.example""")
     requests = wait_for(lambda: json_lines(world.cli("requests", "--json", status=None)), "one")
     assert [(each["agent"], each["name"]) for each in requests] == [("run", "other.example")]
+    rows = json_lines(world.user(shutil.copy(DNSMOAT_LOG, world.site), "search", "--json"))
+    assert {(row["agent"], row["name"]) for row in rows} == {("run", "other.example")}
     world.cli("approve", "other.example", "--agent", "run")
     process.wait_for_output("hello")
     world.cli("quarantine", "run")

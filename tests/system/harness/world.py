@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from .programs import DNSMOAT, DNSMOAT_LOG, Process, run, tool
+from .programs import DNSMOAT, Process, run, tool
 from .upstream import Upstream
 from .web import Server, files
 
@@ -27,7 +27,6 @@ class World:
         (self.site / "hello").write_text("hello\n")
         # The build folder may be closed to other users.
         self.program = shutil.copy(DNSMOAT, folder)
-        self.log_program = shutil.copy(DNSMOAT_LOG, folder) if DNSMOAT_LOG.exists() else None
         namespace.run("sh", "-ec", f"ip address add {GOOD}/32 dev lo; "
                       f"ip address add {OTHER}/32 dev lo; mount -t tmpfs none /run")
         self.upstream = own(Upstream(53, "127.0.0.1", namespace))

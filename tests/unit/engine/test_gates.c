@@ -133,6 +133,18 @@ static void an_address_that_changes_hands_is_closed(void **state)
     rig_free(rig);
 }
 
+static void an_address_taken_from_a_listeners_agent_is_closed(void **state)
+{
+    (void)state;
+    struct error error;
+    struct address address = test_address(ONE);
+    struct rig *rig = create(CONFIGURATION "listen 10.0.0.53 agent=first\n");
+    ask(rig, ONE, "good.example");
+    assert_true(engine_add_agent(rig->engine, "second", &address, 1, NULL, person, &error));
+    assert_int_equal(rig->closed, 2);
+    rig_free(rig);
+}
+
 static void an_agent_at_its_limit_takes_nothing_from_another(void **state)
 {
     (void)state;
@@ -165,6 +177,7 @@ int main(void)
         RIG_TEST(a_quarantine_undoes_an_opening_under_way),
         RIG_TEST(an_automatic_quarantine_closes_that_agent_alone),
         RIG_TEST(an_address_that_changes_hands_is_closed),
+        RIG_TEST(an_address_taken_from_a_listeners_agent_is_closed),
         RIG_TEST(an_agent_at_its_limit_takes_nothing_from_another),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
