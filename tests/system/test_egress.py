@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import signal
 import socket
 from pathlib import Path
@@ -50,9 +51,13 @@ class Box:
 
 
 def echoes(stream):
-    try:
+    """A cut between a byte and its echo resets only the far end, so silence is asked again."""
+    def poke():
         stream.sendall(b"x")
-        return stream.recv(1) == b"x"
+        return select.select([stream], [], [], 0.5)[0]
+    try:
+        wait_for(poke, "an echo or a reset")
+        return stream.recv(4096) != b""
     except ConnectionError:
         return False
 
