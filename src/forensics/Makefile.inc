@@ -4,7 +4,6 @@ dnsmoat_log_SOURCES = \
 	src/forensics/alerts.c \
 	src/forensics/audit.c \
 	src/forensics/commands.h \
-	src/forensics/fields.c \
 	src/forensics/fields.h \
 	src/forensics/filter.c \
 	src/forensics/filter.h \
@@ -20,6 +19,8 @@ dnsmoat_log_SOURCES = \
 	src/forensics/readers/source.h
 
 dnsmoat_log_SOURCES += \
+	src/forensics/export.c \
+	src/forensics/import.c \
 	src/forensics/progress.c \
 	src/forensics/progress.h \
 	src/forensics/scoring.c \

@@ -14,3 +14,5 @@ extern const struct command search_command;
 extern const struct command tail_command;
 extern const struct command alerts_command;
 extern const struct command audit_command;
+extern const struct command export_command;
+extern const struct command import_command;

@@ -38,6 +38,9 @@ const struct field query_fields[] = {
     {0},
 };
 
+_Static_assert(ARRAY_LENGTH(query_fields) == QUERY_FIELD_COUNT + 1,
+               "the count is that of the table");
+
 const struct field alert_fields[] = {
     OF_ENTRY("id", id, FIELD_INTEGER),      OF_ENTRY("time", time, FIELD_TIME),
     OF_ENTRY("kind", kind, FIELD_TEXT),     OF_ENTRY("agent", agent, FIELD_TEXT),

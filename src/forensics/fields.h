@@ -23,6 +23,10 @@ struct field {
     size_t offset;
 };
 
+enum {
+    QUERY_FIELD_COUNT = 21
+};
+
 extern const struct field query_fields[];  /* of a log_row */
 extern const struct field alert_fields[];  /* of a log_entry */
 extern const struct field action_fields[]; /* of a log_entry */

@@ -14,12 +14,13 @@
 
 enum {
     SOURCE_LIMIT = 10000,
+    STRETCH_LIMIT = 128,    /* of one database; the rest are read in the order of ids */
     PROGRESS_STRIDE = 4096, /* rows between looks at the clock */
 };
 
 const struct command_option input_options[] = {
     {"state", 0, "DIR", "the state folder to read when no SOURCE is given"},
-    {"year", 0, "YEAR", "the year of a log's first line, where it has none"},
+    {"year", 0, "YEAR", "the year of a log's first query, where it has none"},
     {"timezone", 0, "ZONE", "for times that have none: UTC, +02:00 or Europe/Berlin"},
     {"date-order", 0, "dmy|mdy", "how to read a spreadsheet's dates, such as 01/02/2026"},
     {"port", 0, "PORT", "where a capture holds DNS, beside port 53"},
@@ -31,6 +32,7 @@ const struct command_option input_options[] = {
 struct feed {
     struct source *source;
     char *label;
+    size_t number; /* shared by the parts of one source */
     const struct log_row *row;
     struct appointment turn;
     const struct log_entry *entry;
@@ -42,6 +44,7 @@ struct input {
     struct source_settings settings;
     struct feed *feeds;
     size_t count;
+    size_t capacity;
     bool started;
     struct heap turns;    /* of the feeds that have a row, other than `current` */
     struct feed *current; /* whose row was handed out last */
@@ -72,15 +75,26 @@ static struct source *open_source(const struct input *input, const char *path, c
     return stream != NULL ? foreign_open(stream, label, &input->settings, error) : NULL;
 }
 
+static void add_feed(struct input *input, struct feed feed)
+{
+    input->feeds = memory_grow(input->feeds, &input->capacity, input->count + 1, sizeof(feed));
+    input->feeds[input->count++] = feed;
+}
+
 static bool add_source(struct input *input, const char *path, struct error *error)
 {
     char *label = memory_text(strcmp(path, "-") == 0 ? "standard input" : path);
     struct source *source = open_source(input, path, label, error);
-    if (source != NULL)
-        input->feeds[input->count++] = (struct feed){.source = source, .label = label};
-    else
+    size_t number = input->count;
+    if (source == NULL) {
         free(label);
-    return source != NULL;
+        return false;
+    }
+    add_feed(input, (struct feed){.source = source, .label = label, .number = number});
+    while (input->count - number < STRETCH_LIMIT && (source = own_log_split(source, path)) != NULL)
+        add_feed(input,
+                 (struct feed){.source = source, .label = memory_text(label), .number = number});
+    return true;
 }
 
 static bool add_default_source(struct input *input, struct error *error)
@@ -119,7 +133,6 @@ static void allow_many_files(void)
 static bool add_sources(struct input *input, const struct arguments *arguments, struct error *error)
 {
     const char *state = arguments_value(arguments, "state");
-    input->feeds = memory_zeroed(arguments->operand_count + 1, sizeof(*input->feeds));
     if (arguments->operand_count == 0)
         return state != NULL ? add_source(input, state, error) : add_default_source(input, error);
     allow_many_files();
@@ -245,8 +258,7 @@ const struct log_row *input_next_row(struct input *input)
 
 struct row_origin input_origin(const struct input *input)
 {
-    return (struct row_origin){(size_t)(input->current - input->feeds),
-                               input->current->source->mark};
+    return (struct row_origin){input->current->number, input->current->source->mark};
 }
 
 static const struct log_entry *peek_entry(const struct filter *filter, struct feed *feed,

@@ -21,7 +21,7 @@ const struct log_entry *input_next_entry(struct input *input, enum log_table tab
 
 /* Where the last row came from. */
 struct row_origin {
-    size_t source; /* counted from 0 */
+    size_t source; /* a number that no other source has */
     uint64_t mark; /* if the source gave it no time, what tells it from others; otherwise 0 */
 };
 

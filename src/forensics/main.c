@@ -1,7 +1,8 @@
 #include "commands.h"
 
 static const struct command *const commands[] = {
-    &summary_command, &search_command, &tail_command, &alerts_command, &audit_command, NULL,
+    &summary_command, &search_command, &tail_command,   &alerts_command,
+    &audit_command,   &export_command, &import_command, NULL,
 };
 
 static const struct program program = {

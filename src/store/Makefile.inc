@@ -38,4 +38,9 @@ unit_tests += \
 	tests/unit/store/test_state
 EXTRA_DIST += tests/unit/store/fixture.h
 
-libcore_a_SOURCES += src/store/row.c
+libcore_a_SOURCES += \
+	include/dnsmoat/store/importer.h \
+	src/store/importer.c \
+	src/store/ledger.c \
+	src/store/ledger.h \
+	src/store/row.c

@@ -271,5 +271,5 @@ bool database_set_aside(struct database *database)
 {
     struct error why = database->error;
     database_close(database);
-    return file_set_aside(database->path, why.text, &database->error);
+    return !database->stays_in_place && file_set_aside(database->path, why.text, &database->error);
 }

@@ -34,6 +34,7 @@ struct database {
     char *path;
     sqlite3 *handle; /* NULL while closed */
     bool unguarded;  /* read without locks, so what is read counts only if the files stay still */
+    bool stays_in_place; /* it is the user's file, not to be set aside when damaged */
     enum trouble trouble;
     struct error error;
 };

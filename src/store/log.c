@@ -211,3 +211,22 @@ bool log_insert_count(struct log *log, const struct log_entry *count)
                         " VALUES (%lld, %lld, %Q, %Q, %lld)",
                         count->time, count->until, count->agent, count->kind, count->count);
 }
+
+bool log_insert_entry(struct log *log, enum log_table table, const struct log_entry *entry)
+{
+    if (table == LOG_UNLOGGED)
+        return log_insert_count(log, entry);
+    if (table == LOG_LEASES)
+        return database_run(
+            &log->database,
+            "INSERT INTO leases (time, agent, name, rule, upstream, bits, opened, until)"
+            " VALUES (%lld, %Q, %Q, %Q, %Q, nullif(%lld, -1), nullif(%lld, -1), nullif(%lld, -1))",
+            entry->time, entry->agent, entry->name, entry->rule, entry->upstream, entry->bits,
+            entry->opened, entry->until);
+    return database_run(
+        &log->database,
+        "INSERT INTO %s (time, kind, agent, name, score, uid, until, text)"
+        " VALUES (%lld, %Q, %Q, %Q, nullif(%lld, -1), nullif(%lld, -1), nullif(%lld, -1), %Q)",
+        schema_table_name(table), entry->time, entry->kind, entry->agent, entry->name, entry->score,
+        entry->uid, entry->until, entry->text);
+}

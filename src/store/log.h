@@ -35,3 +35,4 @@ bool log_insert_rows(struct log *log, const struct log_row *rows, size_t count);
 bool log_insert_payments(struct log *log, const struct journal *journal);
 bool log_insert_notice(struct log *log, const struct notice *notice);
 bool log_insert_count(struct log *log, const struct log_entry *count);
+bool log_insert_entry(struct log *log, enum log_table table, const struct log_entry *entry);

@@ -247,3 +247,11 @@ void log_reader_seek(struct log_reader *reader, int64_t id)
     if (reader->ring.file != NULL)
         reader->cursor = ring_begin(&reader->ring);
 }
+
+int64_t log_reader_stretch_end(struct log_reader *reader, int64_t after)
+{
+    int64_t last_id = 0;
+    bool known =
+        reader->database.handle != NULL && schema_stretch_end(&reader->database, after, &last_id);
+    return known ? last_id : 0;
+}

@@ -116,6 +116,20 @@ bool schema_set_bank_token(struct database *database, size_t bank, int64_t token
     return database_run(database, "REPLACE INTO meta VALUES ('bank-%d', %lld)", (int)bank, token);
 }
 
+bool schema_mark_stretch(struct database *database, int64_t last_id)
+{
+    return database_run(database, "REPLACE INTO meta VALUES ('stretch-%lld', %lld)", last_id,
+                        last_id);
+}
+
+bool schema_stretch_end(struct database *database, int64_t after, int64_t *last_id)
+{
+    return database_number(database, last_id,
+                           "SELECT min(CAST(value AS INTEGER)) FROM meta"
+                           " WHERE key GLOB 'stretch-*' AND CAST(value AS INTEGER) > %lld",
+                           after);
+}
+
 static void add_word(sqlite3_str *rows, const char *field, int number, const char *word)
 {
     sqlite3_str_appendf(rows, "%s(%Q, %d, %Q)", sqlite3_str_length(rows) > 0 ? "," : "", field,

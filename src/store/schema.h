@@ -46,5 +46,10 @@ bool schema_last_id(struct database *database, const char *table, int64_t *id);
 bool schema_bank_token(struct database *database, size_t bank, int64_t *token);
 bool schema_set_bank_token(struct database *database, size_t bank, int64_t token);
 
+/* A stretch is a run of rows in the order of time. Importing older rows starts a new one. */
+bool schema_mark_stretch(struct database *database, int64_t last_id);
+/* The last id of the stretch that follows the id `after`; 0 if it runs to the end. */
+bool schema_stretch_end(struct database *database, int64_t after, int64_t *last_id);
+
 /* Teaches the views the names of the numbers that this release knows. */
 bool schema_write_words(struct database *database);

@@ -27,3 +27,8 @@ const char *log_reader_failure(const struct log_reader *reader);
 int64_t log_reader_last_id(const struct log_reader *reader);
 /* The next row will be the first with an id above `id`. */
 void log_reader_seek(struct log_reader *reader, int64_t id);
+/*
+ * Where older rows have been imported after newer ones, ids follow time only in stretches. Gives
+ * the last id of the stretch that follows the id `after`, or 0 if that runs to the end.
+ */
+int64_t log_reader_stretch_end(struct log_reader *reader, int64_t after);

@@ -4,7 +4,7 @@
 
 #include "format.h"
 
-static const struct format *const formats[] = {&pcap_format, &pcapng_format};
+static const struct format *const formats[] = {&pcap_format, &pcapng_format, &text_format};
 
 /* Files that are surely not for us, and what to do with them. */
 static const struct {
@@ -104,6 +104,9 @@ static void finish(struct foreign *foreign)
         report_unreadable(reading);
     if (reading->failure == NULL && (reading->cut || stream_was_cut(reading->stream)))
         reading_say(reading, SAY_WARNING, "the file is cut off; what it holds was read");
+    if (reading->failure == NULL && reading->queue.shift != 0)
+        reading_say(reading, SAY_WARNING,
+                    "its times go back by over 10 minutes; its queries are taken in its own order");
     stream_close(reading->stream);
     reading->stream = NULL;
 }
@@ -223,8 +226,6 @@ static const struct format *recognise(struct reading *reading)
     size_t format = 0;
     while (format + 1 < ARRAY_LENGTH(formats) && !formats[format]->recognises(head))
         format++;
-    if (!formats[format]->recognises(head))
-        reading_fail(reading, "this is neither a dnsmoat log nor a capture");
     return formats[format];
 }
 

@@ -10,6 +10,8 @@
 struct own_log {
     struct source source;
     struct log_reader *reader;
+    int64_t after; /* it gives the rows with ids above this, up to the next */
+    int64_t through;
     int64_t first_id; /* of the rows read so far */
     int64_t last_id;
 };
@@ -17,6 +19,11 @@ struct own_log {
 static struct log_reader *reader_of(const struct source *source)
 {
     return ((const struct own_log *)source)->reader;
+}
+
+static int64_t last_id_of(const struct own_log *log)
+{
+    return SMALLER(log->through, log_reader_last_id(log->reader));
 }
 
 static void close_log(struct source *source)
@@ -29,6 +36,8 @@ static const struct log_row *next_row(struct source *source)
 {
     struct own_log *log = (struct own_log *)source;
     const struct log_row *row = log_reader_next(log->reader);
+    if (row != NULL && row->id > log->through)
+        return NULL;
     if (row != NULL) {
         log->first_id = log->first_id > 0 ? log->first_id : row->id;
         log->last_id = row->id;
@@ -43,18 +52,20 @@ static const char *failure(const struct source *source)
 
 static const struct log_entry *next_entry(struct source *source, enum log_table table)
 {
-    return log_reader_next_entry(reader_of(source), table);
+    bool is_first = ((const struct own_log *)source)->after == 0;
+    return is_first ? log_reader_next_entry(reader_of(source), table) : NULL;
 }
 
 /* Counts backwards in stretches that double, so the time depends on how far back it must go. */
 static uint64_t seek_near_end(struct source *source, const struct filter *filter, uint64_t wanted)
 {
-    struct log_reader *reader = reader_of(source);
-    int64_t start = log_reader_last_id(reader);
+    const struct own_log *log = (const struct own_log *)source;
+    struct log_reader *reader = log->reader;
+    int64_t start = last_id_of(log);
     uint64_t found = 0;
-    for (uint64_t stretch = 64; found < wanted && start > 0; stretch *= 2) {
+    for (uint64_t stretch = 64; found < wanted && start > log->after; stretch *= 2) {
         int64_t end = start;
-        start -= (int64_t)SMALLER(stretch, (uint64_t)start);
+        start -= (int64_t)SMALLER(stretch, (uint64_t)(start - log->after));
         log_reader_seek(reader, start);
         const struct log_row *row = NULL;
         while ((row = log_reader_next(reader)) != NULL && row->id <= end)
@@ -72,7 +83,7 @@ static void refresh(struct source *source)
 static double progress(const struct source *source)
 {
     const struct own_log *log = (const struct own_log *)source;
-    double span = (double)log_reader_last_id(log->reader) - (double)log->first_id;
+    double span = (double)last_id_of(log) - (double)log->first_id;
     return span > 0 ? ((double)log->last_id - (double)log->first_id) / span : 1;
 }
 
@@ -104,6 +115,22 @@ bool own_log_recognises(const char *path)
 
 struct source *own_log_open(const char *path, struct error *error)
 {
-    struct own_log log = {.source.kind = &own_log_source, .reader = log_reader_open(path, error)};
+    struct own_log log = {.source.kind = &own_log_source,
+                          .reader = log_reader_open(path, error),
+                          .through = INT64_MAX};
     return log.reader != NULL ? memory_copy(&log, sizeof(log)) : NULL;
+}
+
+struct source *own_log_split(struct source *source, const char *path)
+{
+    struct own_log *log = (struct own_log *)source;
+    struct error ignored;
+    int64_t end =
+        source->kind == &own_log_source ? log_reader_stretch_end(log->reader, log->after) : 0;
+    struct source *rest = end > 0 ? own_log_open(path, &ignored) : NULL;
+    if (rest != NULL) {
+        log->through = ((struct own_log *)rest)->after = end;
+        log_reader_seek(reader_of(rest), end);
+    }
+    return rest;
 }

@@ -9,6 +9,8 @@
 /* A step back of more than this is a clock that was set, or files joined in the wrong order. */
 #define STEP_BACK (10 * MINUTE)
 
+#define SLOWEST_REPLY (5 * MINUTE)
+
 enum {
     QUEUE_LIMIT = 32768
 };
@@ -107,6 +109,21 @@ struct sighting *queue_add(struct queue *queue, const struct sighting *seen,
     return sighting;
 }
 
+struct sighting *queue_add_half(struct queue *queue, const struct sighting *seen,
+                                const struct exchange *exchange, bool is_reply)
+{
+    struct sighting *query = is_reply ? queue_find(queue, exchange) : NULL;
+    if (query != NULL) {
+        query->rcode = seen->rcode;
+        return query;
+    }
+    query = queue_add(queue, seen, is_reply ? NULL : exchange);
+    query->is_reply = is_reply;
+    if (!is_reply)
+        queue->last_query = query->appointment.due;
+    return query;
+}
+
 struct sighting *queue_find(const struct queue *queue, const struct exchange *exchange)
 {
     return table_find(&queue->awaited, exchange, sizeof(*exchange));
@@ -118,7 +135,7 @@ void queue_settle(struct queue *queue, struct sighting *sighting)
     sighting->settled = true;
 }
 
-struct sighting *queue_take(struct queue *queue, bool ended)
+static struct sighting *take_first(struct queue *queue, bool ended)
 {
     struct appointment *first = heap_first(&queue->heap);
     if (first == NULL)
@@ -129,5 +146,14 @@ struct sighting *queue_take(struct queue *queue, bool ended)
         return NULL;
     heap_remove(&queue->heap, first);
     stop_awaiting(queue, sighting);
+    return sighting;
+}
+
+struct sighting *queue_take(struct queue *queue, bool ended)
+{
+    struct sighting *sighting = NULL;
+    while ((sighting = take_first(queue, ended)) != NULL && sighting->is_reply &&
+           queue->last_query != 0 && sighting->appointment.due - SLOWEST_REPLY < queue->last_query)
+        sighting_free(sighting);
     return sighting;
 }

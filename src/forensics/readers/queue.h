@@ -33,6 +33,7 @@ struct sighting {
     struct exchange exchange;
     bool awaited;
     bool settled;
+    bool is_reply; /* known only from its reply */
     struct appointment appointment;
 };
 
@@ -41,6 +42,7 @@ struct queue {
     struct table awaited;
     int64_t newest; /* in the queue's own time, which takes no big step back */
     int64_t shift;
+    int64_t last_query; /* when queue_add_half was last given one */
     uint64_t added;
 };
 
@@ -60,6 +62,12 @@ struct exchange exchange_of(const struct address *client, uint64_t detail, const
 /* Takes over what `seen` owns. With an `exchange`, queue_find gives it until it is taken. */
 struct sighting *queue_add(struct queue *queue, const struct sighting *seen,
                            const struct exchange *exchange);
+/*
+ * For logs that have a line for each query, for each reply, or for both. A reply is added to its
+ * query, and stands for it only where the log shows no queries. Returns whichever was kept.
+ */
+struct sighting *queue_add_half(struct queue *queue, const struct sighting *seen,
+                                const struct exchange *exchange, bool is_reply);
 /* The last query of that exchange, or NULL. */
 struct sighting *queue_find(const struct queue *queue, const struct exchange *exchange);
 /* Nothing more will be learnt of it, and nothing earlier will come: it need not wait. */

@@ -11,7 +11,7 @@ enum date_order {
 
 /* What the user says of things that a source may leave out. Zeroed, it says nothing. */
 struct source_settings {
-    int year;         /* of the first line */
+    int year;         /* of the first query */
     const char *zone; /* as it was given; the process's time zone has been set to it */
     enum date_order date_order;
     uint16_t port;   /* where captures hold DNS, beside port 53 */
@@ -48,6 +48,11 @@ struct source_kind {
 /* Whether the path is a folder or an SQLite file. */
 bool own_log_recognises(const char *path);
 struct source *own_log_open(const char *path, struct error *error);
+/*
+ * Leaves a log with its first run of rows that are in the order of time, and returns a source for
+ * the rest. NULL, with the source as it was, if there is no rest or it is no log.
+ */
+struct source *own_log_split(struct source *source, const char *path);
 
 struct stream;
 

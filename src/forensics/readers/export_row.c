@@ -1,0 +1,161 @@
+/* A row of our own export, from CSV or JSON. It is checked like any other program's. */
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "../fields.h"
+#include "text.h"
+
+enum {
+    CELL_LIMIT = 4096,
+    SCORE_LIMIT = 100,
+};
+
+/* A spreadsheet may set thousands apart, add ".0", or write the point as a comma. */
+static int64_t read_number(const char *cell, bool is_whole)
+{
+    char plain[UNIT_TEXT_SIZE];
+    size_t length = 0;
+    if (!isdigit((unsigned char)cell[0]) || strlen(cell) >= sizeof(plain))
+        return LOG_ABSENT;
+    for (; *cell != '\0'; cell++) {
+        if (!is_whole || strchr(",. '", *cell) == NULL || strspn(cell + 1, "0123456789") != 3)
+            plain[length++] = (char)(*cell == ',' ? '.' : *cell);
+    }
+    plain[length] = '\0';
+    char *end = NULL;
+    double number = strtod(plain, &end) * (is_whole ? 1 : 1000);
+    if (*end != '\0' || number > 0x1p53 || (is_whole && number != floor(number)))
+        return LOG_ABSENT;
+    return llround(number);
+}
+
+static int64_t read_verdict(const char *cell)
+{
+    char lower[UNIT_TEXT_SIZE];
+    enum verdict verdict = VERDICT_OBSERVED;
+    text_copy(lower, sizeof(lower), cell);
+    for (char *at = lower; *at != '\0'; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return verdict_parse(lower, &verdict) ? (int64_t)verdict : LOG_ABSENT;
+}
+
+static int64_t read_value(enum field_kind kind, const char *cell)
+{
+    switch (kind) {
+    case FIELD_TRANSPORT:
+        return transport_from_text(cell);
+    case FIELD_TYPE:
+        return type_from_text(cell);
+    case FIELD_VERDICT:
+        return read_verdict(cell);
+    case FIELD_RCODE:
+        return rcode_from_text(cell);
+    default:
+        return read_number(cell, kind == FIELD_INTEGER);
+    }
+}
+
+static bool read_field(struct text *text, const struct field *field, const char *cell,
+                       struct log_row *row)
+{
+    void *member = (char *)row + field->offset;
+    bool is_empty = cell == NULL || cell[0] == '\0';
+    if (!is_empty && strlen(cell) > CELL_LIMIT)
+        return reading_skip(text->reading, "its %s is over %d bytes", field->name, CELL_LIMIT);
+    if (field->kind == FIELD_TEXT) {
+        *(const char **)member = is_empty ? NULL : cell;
+        return true;
+    }
+    if (field->kind == FIELD_TIME)
+        return is_empty ? reading_skip(text->reading, "it has no time")
+                        : calendar_read_cell(&text->calendar, cell, member);
+    *(int64_t *)member = is_empty ? LOG_ABSENT : read_value(field->kind, cell);
+    return is_empty || *(int64_t *)member != LOG_ABSENT ||
+           reading_skip(text->reading, "'%.60s' is not a value for %s", cell, field->name);
+}
+
+/* The part of the name that `base` spells, or NULL. */
+static const char *find_base(const char *text, const struct name *name, const char *base)
+{
+    char spelled[NAME_TEXT_SIZE];
+    struct name suffix;
+    if (base == NULL || !name_parse(&suffix, base))
+        return NULL;
+    name_lower(&suffix);
+    if (name_find_suffix(name->wire, suffix.wire) == NULL ||
+        (suffix.length == 1 && name->length > 1))
+        return NULL;
+    return text + strlen(text) - strlen(name_format(suffix.wire, spelled));
+}
+
+struct name_texts {
+    char name[NAME_TEXT_SIZE];
+    char asked[NAME_TEXT_SIZE];
+};
+
+/* `name` is believed over `asked`, since that is the column that people edit. */
+static bool read_names(struct text *text, struct log_row *row, struct name *asked,
+                       struct name_texts *texts)
+{
+    const char *given = row->name != NULL ? row->name : row->asked;
+    const char *base = row->base;
+    struct name name;
+    struct name other;
+    row->base = NULL;
+    if (given == NULL)
+        return true;
+    if (!name_parse(asked, given))
+        return reading_skip(text->reading, "'%.60s' is not a domain name", given);
+    name = *asked;
+    name_lower(&name);
+    if (row->asked != NULL && name_parse(&other, row->asked)) {
+        struct name lower = other;
+        name_lower(&lower);
+        *asked = name_equal(lower.wire, name.wire) ? other : *asked;
+    }
+    row->name = name_format(name.wire, texts->name);
+    row->asked = name_format(asked->wire, texts->asked);
+    row->base = find_base(row->name, &name, base);
+    return true;
+}
+
+void export_read_row(struct text *text, const char *const *cells)
+{
+    struct queue *queue = &text->reading->queue;
+    struct log_row row = {0};
+    struct sighting seen = {0};
+    struct name_texts texts;
+    for (size_t i = 0; i < QUERY_FIELD_COUNT; i++) {
+        if (!read_field(text, &query_fields[i], cells[i], &row))
+            return;
+    }
+    row.agent = row.agent != NULL ? row.agent : row.client;
+    if (row.agent == NULL || row.score > SCORE_LIMIT) {
+        reading_skip(text->reading,
+                     row.agent == NULL ? "it has no agent" : "its score is over 100");
+        return;
+    }
+    if (!read_names(text, &row, &seen.asked, &texts))
+        return;
+    row.id = row.id != LOG_ABSENT ? row.id : (int64_t)queue->added + 1;
+    row.verdict = row.verdict != LOG_ABSENT ? row.verdict : VERDICT_OBSERVED;
+    seen.time = row.time;
+    seen.whole = log_row_copy(&row);
+    queue_settle(queue, queue_add(queue, &seen, NULL));
+}
+
+bool export_read_object(struct text *text, const json_t *object)
+{
+    const char *cells[QUERY_FIELD_COUNT];
+    char rooms[QUERY_FIELD_COUNT][UNIT_TEXT_SIZE];
+    /* An alert has the first three too. */
+    if (json_object_get(object, "time") == NULL || json_object_get(object, "agent") == NULL ||
+        json_object_get(object, "name") == NULL || json_object_get(object, "kind") != NULL)
+        return false;
+    for (size_t i = 0; i < QUERY_FIELD_COUNT; i++)
+        cells[i] = json_scalar_at(object, query_fields[i].name, rooms[i]);
+    text->recognised = true;
+    export_read_row(text, cells);
+    return true;
+}

@@ -1,0 +1,170 @@
+/* Names, addresses, types and times as other programs spell them. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "dnsmoat/base/clock.h"
+#include "text.h"
+
+enum {
+    RCODE_LIMIT = 4095
+};
+
+char *word_cut(char **at)
+{
+    char *word = *at;
+    char *end = word;
+    while (*end != '\0' && *end != ' ' && *end != '\t')
+        end += end[0] == '\\' && end[1] != '\0' ? 2 : 1;
+    *at = end + strspn(end, " \t");
+    *end = '\0';
+    return word;
+}
+
+/* The byte that a backslash at `*text` stands for, if that starts an escape; else a backslash. */
+static unsigned take_escape(const char **text, enum spelling spelling)
+{
+    const char *at = ++*text;
+    if (spelling == SPELLING_RAW || take_text(text, "\\") || at[0] != 'x' ||
+        !isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]))
+        return '\\';
+    *text += 3;
+    return (unsigned)strtoul((const char[]){at[1], at[2], '\0'}, NULL, 16);
+}
+
+bool spelled_name_parse(struct name *name, const char *text, enum spelling spelling)
+{
+    if (spelling == SPELLING_ZONE || strchr(text, '\\') == NULL)
+        return name_parse(name, text[0] != '\0' ? text : ".");
+    char zone[NAME_TEXT_SIZE];
+    size_t length = 0;
+    while (*text != '\0' && length + sizeof("\\DDD") < sizeof(zone)) {
+        if (*text == '\\')
+            length += (size_t)snprintf(zone + length, sizeof(zone) - length, "\\%03u",
+                                       take_escape(&text, spelling));
+        else
+            zone[length++] = *text++;
+    }
+    zone[length] = '\0';
+    return *text == '\0' && name_parse(name, zone);
+}
+
+bool client_parse(struct address *address, const char *text)
+{
+    static const uint8_t mapped[12] = {[10] = 0xff, [11] = 0xff};
+    char bare[ADDRESS_TEXT_SIZE];
+    text += text[0] == '[';
+    text_copy(bare, SMALLER(strcspn(text, "%]") + 1, sizeof(bare)), text);
+    if (!address_parse(address, bare))
+        return false;
+    if (address->length == 16 && memcmp(address->bytes, mapped, sizeof(mapped)) == 0)
+        *address = address_from_bytes(address->bytes + sizeof(mapped), 4);
+    return true;
+}
+
+int type_from_text(const char *text)
+{
+    uint16_t type = 0;
+    uint64_t number = 0;
+    if (!take_text(&text, "type="))
+        take_text(&text, "query-");
+    if (number_parse(text, UINT16_MAX, &number))
+        return (int)number;
+    if (strcmp(text, "*") == 0)
+        return TYPE_ANY;
+    return type_parse(text, &type) ? type : LOG_ABSENT;
+}
+
+int rcode_from_text(const char *text)
+{
+    uint64_t number = 0;
+    take_text(&text, "RCODE");
+    if (number_parse(text, RCODE_LIMIT, &number))
+        return (int)number;
+    for (int rcode = 0; rcode <= RCODE_BADVERS; rcode++) {
+        char room[MNEMONIC_SIZE];
+        if (strcasecmp(text, rcode_format(rcode, room)) == 0)
+            return rcode;
+    }
+    return strcasecmp(text, "NOTIMPL") == 0 ? RCODE_NOTIMP : LOG_ABSENT;
+}
+
+int transport_from_text(const char *text)
+{
+    if (strcasecmp(text, "udp") == 0)
+        return TRANSPORT_UDP;
+    return strcasecmp(text, "tcp") == 0 ? TRANSPORT_TCP : LOG_ABSENT;
+}
+
+void answer_from_text(struct sighting *sighting, const char *text)
+{
+    char room[NAME_TEXT_SIZE];
+    struct address address;
+    struct name name;
+    if (address_parse(&address, text)) {
+        sighting_add_answer(sighting, address_format(&address, room));
+    } else if (strchr(text, '.') != NULL && strpbrk(text, " \"") == NULL &&
+               name_parse(&name, text)) {
+        name_lower(&name);
+        sighting_add_answer(sighting, name_format(name.wire, room));
+    }
+}
+
+/* The mark covers every such query so far, so it is the same in a copy or a grown file only. */
+static void stand_in_for_time(struct text *text, struct sighting *seen)
+{
+    struct reading *reading = text->reading;
+    if (text->mark == 0) {
+        int64_t modified = stream_modified(reading->stream);
+        bool dated = modified >= 0 && modified < TIME_LIMIT;
+        char shown[TIME_TEXT_SIZE];
+        text->stand_in_time = dated ? modified : clock_now().wall;
+        reading_say(reading, SAY_WARNING,
+                    "its lines have no time; taking %s, %s, so rates and timing mean nothing "
+                    "(kubectl logs and docker logs have --timestamps)",
+                    dated ? "the file's" : "the present",
+                    time_format(text->stand_in_time, 0, shown));
+    }
+    struct hash_key key = {{text->mark}};
+    text->mark = hash_bytes(&key, text->line.data, text->line.length) | 1;
+    seen->mark = text->mark;
+    seen->time = text->stand_in_time;
+}
+
+bool text_sighting(struct text *text, const struct query_text *query, struct sighting *seen)
+{
+    text->recognised = true;
+    *seen = sighting_at(0);
+    if (query->client == NULL || !client_parse(&seen->client, query->client))
+        return reading_skip(text->reading, "it has no client address");
+    if (query->name != NULL && !spelled_name_parse(&seen->asked, query->name, query->spelling))
+        return reading_skip(text->reading, "'%.60s' is not a domain name", query->name);
+    if (query->type != NULL)
+        seen->type = type_from_text(query->type);
+    if (query->transport != NULL)
+        seen->transport = transport_from_text(query->transport);
+    if (query->rcode != NULL)
+        seen->rcode = rcode_from_text(query->rcode);
+    if (text->stamp.kind != STAMP_NONE)
+        return calendar_resolve(&text->calendar, &text->stamp, &seen->time);
+    stand_in_for_time(text, seen);
+    return true;
+}
+
+bool text_set_time(struct text *text, const char *time)
+{
+    text->recognised = true;
+    if (time == NULL)
+        return reading_skip(text->reading, "it has no time");
+    char *end = NULL;
+    double seconds = strtod(time, &end);
+    /* Zeek can be told to write milliseconds. */
+    if (end != time && *end == '\0' &&
+        (stamp_from_seconds(seconds, &text->stamp) ||
+         stamp_from_seconds(seconds / 1000, &text->stamp)))
+        return true;
+    const char *at = time;
+    return (stamp_take(&at, &text->stamp) && *at == '\0') ||
+           reading_skip(text->reading, "'%.60s' is not a time", time);
+}

@@ -1,0 +1,125 @@
+/* Zeek's dns.log, with tabs or as JSON. */
+
+#include "text.h"
+
+enum zeek_field {
+    ZEEK_TIME,
+    ZEEK_CLIENT,
+    ZEEK_NAME,
+    ZEEK_TRANSPORT,
+    ZEEK_TYPE,
+    ZEEK_TYPE_NAME,
+    ZEEK_RCODE,
+    ZEEK_RCODE_NAME,
+    ZEEK_ANSWERS,
+    ZEEK_FIELD_COUNT,
+};
+
+static const char *const field_names[ZEEK_FIELD_COUNT] = {
+    "ts", "id.orig_h", "query", "proto", "qtype", "qtype_name", "rcode", "rcode_name", "answers",
+};
+
+/* An entry without a name is a message whose question Zeek did not see. NULL if it is unreadable.
+ */
+static struct sighting *add_entry(struct text *text, const char *const *values)
+{
+    struct query_text query = {
+        .client = values[ZEEK_CLIENT],
+        .name = values[ZEEK_NAME],
+        .spelling = SPELLING_HEX,
+        .type = values[values[ZEEK_TYPE] != NULL ? ZEEK_TYPE : ZEEK_TYPE_NAME],
+        .transport = values[ZEEK_TRANSPORT],
+        .rcode = values[values[ZEEK_RCODE] != NULL ? ZEEK_RCODE : ZEEK_RCODE_NAME],
+    };
+    struct sighting seen;
+    if (!text_set_time(text, values[ZEEK_TIME]) || !text_sighting(text, &query, &seen))
+        return NULL;
+    return queue_add(&text->reading->queue, &seen, NULL);
+}
+
+static int field_named(const char *name)
+{
+    for (int field = 0; field < ZEEK_FIELD_COUNT; field++) {
+        if (strcmp(name, field_names[field]) == 0)
+            return field;
+    }
+    return -1;
+}
+
+static void read_header(struct text *text, char *rest)
+{
+    struct header *header = &text->zeek;
+    const char separator[] = {*rest++, '\0'};
+    unsigned found = 0;
+    *header = (struct header){.separator = separator[0]};
+    while (rest != NULL && header->count < TEXT_COLUMN_LIMIT) {
+        char *name = strsep(&rest, separator);
+        int field = header->fields[header->count++] = field_named(word_cut(&name));
+        found |= field >= 0 ? 1U << field : 0;
+    }
+    const unsigned needed = 1U << ZEEK_TIME | 1U << ZEEK_CLIENT | 1U << ZEEK_NAME;
+    text->recognised = true;
+    if ((found & needed) != needed)
+        reading_fail(text->reading, "this Zeek log lacks ts, id.orig_h or query; name a dns.log");
+}
+
+static void read_entry(struct text *text, char *rest)
+{
+    const struct header *header = &text->zeek;
+    const char separator[] = {header->separator, '\0'};
+    char *values[ZEEK_FIELD_COUNT] = {0};
+    size_t count = 0;
+    for (; rest != NULL && count < header->count; count++) {
+        char *value = strsep(&rest, separator);
+        if (strcmp(value, "(empty)") == 0)
+            value[0] = '\0';
+        if (header->fields[count] >= 0 && strcmp(value, "-") != 0)
+            values[header->fields[count]] = value;
+    }
+    if (count < header->count || (rest != NULL && rest[strspn(rest, " \t")] != '\0')) {
+        reading_skip(text->reading, "it does not have the %zu fields of the header", header->count);
+        return;
+    }
+    struct sighting *query = add_entry(text, (const char *const *)values);
+    while (query != NULL && values[ZEEK_ANSWERS] != NULL)
+        answer_from_text(query, strsep(&values[ZEEK_ANSWERS], ","));
+}
+
+bool zeek_read(struct text *text, char *line)
+{
+    const char *at = line;
+    if (take_text(&at, "#fields") && *at != '\0')
+        read_header(text, line + strlen("#fields"));
+    else if (line[0] != '#' && text->zeek.count > 0)
+        read_entry(text, line);
+    else
+        return line[0] == '#';
+    return true;
+}
+
+static const char *client_of(const json_t *object)
+{
+    const char *client = json_text_at(object, "id.orig_h");
+    client = client != NULL ? client : json_text_at(object, "id_orig_h");
+    return client != NULL ? client : json_text_at(json_object_get(object, "id"), "orig_h");
+}
+
+bool zeek_read_object(struct text *text, const json_t *object)
+{
+    const char *values[ZEEK_FIELD_COUNT];
+    char rooms[ZEEK_FIELD_COUNT][UNIT_TEXT_SIZE];
+    const char *client = client_of(object);
+    if (client == NULL ||
+        (json_object_get(object, "query") == NULL && json_object_get(object, "trans_id") == NULL))
+        return false;
+    for (int field = 0; field < ZEEK_FIELD_COUNT; field++)
+        values[field] = json_scalar_at(object, field_names[field], rooms[field]);
+    values[ZEEK_CLIENT] = client;
+    struct sighting *query = add_entry(text, values);
+    const json_t *answers = json_object_get(object, "answers");
+    for (size_t i = 0; query != NULL && i < json_array_size(answers); i++) {
+        if (json_is_string(json_array_get(answers, i)))
+            answer_from_text(query, json_string_value(json_array_get(answers, i)));
+    }
+    return true;
+}
