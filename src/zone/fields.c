@@ -18,6 +18,13 @@ enum {
     DATA_OFFSET = DNS_HEADER_SIZE + 2
 };
 
+/* Past these, ldns writes beyond an array or lets a size wrap, and so loads other data. */
+enum {
+    TYPE_LIST_LIMIT = UINT16_MAX,
+    BASE64_TEXT_LIMIT = UINT16_MAX / 3 * 4,
+    PARAMETER_TEXT_LIMIT = 8192, /* three characters of ipv6hint can make sixteen bytes */
+};
+
 struct fields {
     struct entry *entry;
     uint16_t type;
@@ -163,8 +170,18 @@ static bool read_hex(struct fields *fields)
     return *text == '\0' || convert(fields, LDNS_RDF_TYPE_HEX, text);
 }
 
+static bool read_base64(struct fields *fields)
+{
+    const char *text = take_rest(fields, "");
+    if (fields->text.length > BASE64_TEXT_LIMIT)
+        return report_bad(fields, text, ": it is longer than 65535 bytes");
+    return convert(fields, LDNS_RDF_TYPE_B64, text);
+}
+
 static bool read_type_list(struct fields *fields)
 {
+    if (fields->entry->count - fields->entry->taken > TYPE_LIST_LIMIT)
+        return entry_error(fields->entry, "more types than the limit of %d", TYPE_LIST_LIMIT);
     buffer_clear(&fields->text);
     for (const char *word = NULL; (word = entry_take(fields->entry)) != NULL;) {
         uint16_t type = 0;
@@ -189,14 +206,23 @@ static void add_protocols(struct buffer *text, const struct buffer *value)
     }
 }
 
+static bool is_port(const char *word)
+{
+    return strncmp(word, "port=", strlen("port=")) == 0 ||
+           (strncmp(word, "key", strlen("key")) == 0 &&
+            strtoul(word + strlen("key"), NULL, 10) == SERVICE_PORT);
+}
+
 /* ldns lets a port wrap, and undoes one of the two levels of escapes in RFC 9460, appendix A.1. */
 static bool add_parameter(struct fields *fields, const char *word)
 {
+    if (strlen(word) > PARAMETER_TEXT_LIMIT)
+        return report_bad(fields, word, ": the limit for a parameter is 8192 characters");
     const char *equals = strchr(word, '=');
     struct buffer value = {0};
     uint32_t port = 0;
     bool valid = equals == NULL || entry_string(fields->entry, equals + 1, &value);
-    if (valid && strncmp(word, "port=", strlen("port=")) == 0)
+    if (valid && is_port(word))
         valid = entry_number(fields->entry, buffer_text(&value), UINT16_MAX, &port);
     buffer_add(&fields->text, fields->text.length > 0 ? " " : "");
     if (strncmp(word, "alpn=", strlen("alpn=")) == 0)
@@ -279,7 +305,7 @@ static bool read_field(struct fields *fields, ldns_rdf_type kind, bool is_last)
     case LDNS_RDF_TYPE_HEX:
         return read_hex(fields);
     case LDNS_RDF_TYPE_B64:
-        return convert(fields, kind, take_rest(fields, ""));
+        return read_base64(fields);
     case LDNS_RDF_TYPE_NSEC:
         return read_type_list(fields);
     case LDNS_RDF_TYPE_LOC:

@@ -267,6 +267,32 @@ static void likely_mistakes_are_warned_of(void **state)
     report_free(&report);
 }
 
+static void fields_too_large_for_ldns_are_refused(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *start;
+        const char *repeated;
+        size_t count;
+        const char *message;
+    } cases[] = {
+        {"NSEC b", " A", 100000, "more types than the limit"},
+        {"CSYNC 1 1", " A", 100000, "more types than the limit"},
+        {"DNSKEY 256 3 8 ", "AAAA", 21847, "longer than 65535 bytes"},
+        {"HTTPS 1 . key9=", "a", 65540, "the limit for a parameter"},
+        {"HTTPS 1 . ipv6hint=::1", ",::1", 4097, "the limit for a parameter"},
+        {"HTTPS 1 . key3=", "65537", 1, "not a number from 0 to 65535"},
+    };
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+        struct buffer text = {0};
+        buffer_format(&text, ZONE_HEAD "a %s", cases[i].start);
+        for (size_t j = 0; j < cases[i].count; j++)
+            buffer_add(&text, cases[i].repeated);
+        assert_refused(text.data, NULL, cases[i].message);
+        buffer_free(&text);
+    }
+}
+
 static void damaged_text_gives_a_zone_or_an_error(void **state)
 {
     (void)state;
@@ -302,6 +328,7 @@ int main(void)
         cmocka_unit_test(includes_cannot_multiply_without_end),
         cmocka_unit_test(duplicates_count_once),
         cmocka_unit_test(likely_mistakes_are_warned_of),
+        cmocka_unit_test(fields_too_large_for_ldns_are_refused),
         cmocka_unit_test(damaged_text_gives_a_zone_or_an_error),
     };
     return cmocka_run_group_tests(tests, test_enter_scratch, test_leave_scratch);
