@@ -174,7 +174,7 @@ static void open_parser(yaml_parser_t *parser, const struct buffer *text)
     yaml_parser_set_input_string(parser, (const unsigned char *)text->data, text->length);
 }
 
-/* libyaml is quadratic in depth and in anchors, and aliases make cycles. */
+/* libyaml is quadratic in depth, in anchors and in %TAG lines, and aliases make cycles. */
 static bool check_tokens(struct import *import, const struct buffer *text)
 {
     yaml_parser_t parser;
@@ -185,6 +185,11 @@ static bool check_tokens(struct import *import, const struct buffer *text)
             good = refuse(import, parser.problem_mark, parser.problem);
         else if (token.type == YAML_ANCHOR_TOKEN)
             good = refuse(import, token.start_mark, "write out what the anchor stands for");
+        else if (token.type == YAML_TAG_DIRECTIVE_TOKEN)
+            good = refuse(import, token.start_mark, "a policy has no use for %TAG; remove it");
+        else if (token.type == YAML_SCALAR_TOKEN &&
+                 strlen((const char *)token.data.scalar.value) != token.data.scalar.length)
+            good = refuse(import, token.start_mark, "a string holds a NUL, which no name does");
         else if (parser.flow_level + (parser.indents.top - parser.indents.start) > DEPTH_LIMIT)
             good = refuse(import, token.start_mark, "it is nested past the limit of 64 levels");
         yaml_token_type_t type = token.type;

@@ -180,6 +180,8 @@ def test_more_names_than_are_prefetched_get_a_warning():
     ("codex", "a = 1", "no allowed_domains"),
     ("cilium", "[" * 100000, "limit of 64"),
     ("cilium", "a: &a [*a]", "anchor"),
+    ("cilium", "%TAG !a! b\n---\nmatchName: a.test", "no use for %TAG"),
+    ("cilium", 'matchName: "a.test\\0.b.test"', "holds a NUL"),
     ("cilium", "a: b", "no matchName"),
 ], ids=lambda value: value[:20])
 def test_a_file_that_cannot_be_read_gives_no_rules(format, text, message):
