@@ -1,9 +1,12 @@
 #include "facts.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "dnsmoat/base/random.h"
+#include "ring.h"
+#include "schema.h"
 
 #define FACT_COLUMNS "kind, agent, name, scope, since, until, amount, text"
 
@@ -119,9 +122,38 @@ static bool mark_loss(struct facts *facts)
     return true;
 }
 
+/* The log is made after the state database, and the ring takes no query before then. */
+static bool was_in_use(const struct folder *folder)
+{
+    char *log_path = memory_format("%s/%s", folder->path, log_format.file);
+    char *ring_path = memory_format("%s/" RING_FILE, folder->path);
+    struct ring ring;
+    struct error ignored;
+    ring_copy(&ring, ring_path, &ignored);
+    bool used = file_size(log_path, "") >= 0 || word_get(&ring.file->head) > 0;
+    ring_close(&ring);
+    free(ring_path);
+    free(log_path);
+    return used;
+}
+
+/* Deleting the file must be no way to a fresh budget or out of quarantine. */
+static bool notice_deletion(struct facts *facts)
+{
+    const char *path = facts->database.path;
+    if (file_size(path, "") >= 0 || errno != ENOENT || !was_in_use(facts->folder))
+        return true;
+    say(SAY_WARNING, "%s is missing from a folder that was in use, so it counts as lost", path);
+    return mark_loss(facts) &&
+           (file_size(path, "-wal") <= 0 ||
+            file_set_aside(path, "its write-ahead log is left", &facts->database.error));
+}
+
 bool facts_open(struct facts *facts)
 {
     struct database *database = &facts->database;
+    if (!notice_deletion(facts))
+        return false;
     bool opened =
         open_and_check(facts) || (database->trouble == TROUBLE_DAMAGED && mark_loss(facts) &&
                                   database_set_aside(database) && open_and_check(facts));

@@ -34,7 +34,7 @@ void store_close(struct store *store);
 void store_set_limits(struct store *store, struct store_limits limits);
 
 /*
- * Each stored fact. `*lost` tells that the state database was damaged and has been set aside, so
+ * Each stored fact. `*lost` tells that the state database was damaged or deleted, so
  * that facts are missing; it is told at every start until a commit has succeeded.
  */
 typedef void store_fact_visitor(void *context, const struct fact *fact);
