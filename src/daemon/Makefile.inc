@@ -32,3 +32,10 @@ libserver_a_SOURCES += \
 
 unit_tests += tests/unit/daemon/test_control_message
 libserver_a_SOURCES += src/daemon/egress.c src/daemon/egress.h
+
+libserver_a_SOURCES += \
+	src/daemon/confinement.c \
+	src/daemon/confinement.h \
+	src/daemon/hook_process.c \
+	src/daemon/hook_process.h
+unit_tests += tests/unit/daemon/test_confinement

@@ -6,6 +6,7 @@
 
 #include "dnsmoat/sandbox/netns.h"
 
+#include "confinement.h"
 #include "privileges.h"
 #include "wiring.h"
 
@@ -120,6 +121,13 @@ static bool open_state(struct daemon *daemon, bool *facts_lost, struct error *er
            store_restore(daemon->store, restore_fact, daemon->engine, facts_lost, error);
 }
 
+static bool shed_privileges(struct daemon *daemon, struct error *error)
+{
+    privileges_prepare_state(daemon->policy);
+    return hook_process_start(daemon, error) && confinement_begin(error) &&
+           privileges_check_reach(daemon->policy, error);
+}
+
 static void say_ready(const struct policy *policy)
 {
     struct buffer places = {0};
@@ -151,14 +159,16 @@ static int start(struct daemon *daemon, struct bound *bound, struct report *repo
         return EXIT_USAGE;
     struct error error;
     bool facts_lost = false;
-    if (!open_state(daemon, &facts_lost, &error) || !control_desk_open(daemon, group, &error) ||
-        !start_monitoring(daemon, bound, &error)) {
+    if (!shed_privileges(daemon, &error) || !open_state(daemon, &facts_lost, &error) ||
+        !control_desk_open(daemon, group, &error) || !start_monitoring(daemon, bound, &error)) {
         say(SAY_ERROR, "%s", error.text);
         return EXIT_BROKEN;
     }
     daemon->server = server_create(daemon->loop, bound->listeners, bound->count, connections,
                                    wiring_server_handler(daemon));
     bound->count = 0;
+    if (!confinement_complete(&error))
+        say(SAY_WARNING, "%s; serving without a filter", error.text);
     daemon->started = clock_now().wall;
     engine_start(daemon->engine, facts_lost, clock_now());
     if (daemon->guest != NULL)
@@ -199,6 +209,7 @@ static void release(struct daemon *daemon)
         wakeup_free(daemon->store_wakeup);
         loop_free(daemon->loop);
     }
+    hook_process_stop(&daemon->hook_process);
     engine_free(daemon->engine);
     scorer_free(daemon->scorer);
     geo_free(daemon->geo);

@@ -63,7 +63,7 @@ void events_start(struct daemon *daemon)
     events->alerts[events->alert_kind_count++].kind = LOG_LOSS_KIND;
     for (size_t i = 0; alert_kind_name(i) != NULL && i + 1 < EVENT_ALERT_KIND_LIMIT; i++)
         events->alerts[events->alert_kind_count++].kind = alert_kind_name(i);
-    events->hook = hook_create(HOOK_TIMEOUT);
+    events->hook = hook_create(daemon->hook_process.socket, HOOK_TIMEOUT);
     events_follow_policy(daemon);
     events->timer = timer_new(daemon->loop, on_tick, daemon);
     on_tick(daemon);

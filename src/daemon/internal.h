@@ -12,6 +12,7 @@
 #include "egress.h"
 #include "events.h"
 #include "exposition.h"
+#include "hook_process.h"
 #include "reload.h"
 
 struct daemon {
@@ -32,6 +33,7 @@ struct daemon {
     struct egress egress;
     struct events events;
     struct exposition exposition;
+    struct hook_process hook_process;
     struct reload reload;
     struct control_desk control;
     int64_t started; /* wall */

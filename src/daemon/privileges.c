@@ -30,8 +30,7 @@ static bool is_dots(const char *name)
 
 static bool is_ours(const char *name)
 {
-    static const char *const starts[] = {"log.db", "state.db",     "ring",
-                                         "lock",   "control.sock", "run"};
+    static const char *const starts[] = {"log.db", "state.", "ring", "lock", "control.sock", "run"};
     for (size_t i = 0; i < ARRAY_LENGTH(starts); i++) {
         if (strncmp(name, starts[i], strlen(starts[i])) == 0)
             return true;
@@ -141,5 +140,31 @@ bool privileges_drop(const struct policy *policy, gid_t *control_group, struct r
         return report_error(report, setting->place,
                             "cannot become '%s': %s; start as root, or remove this line",
                             setting->text, strerror(errno));
+    return true;
+}
+
+void privileges_prepare_state(const struct policy *policy)
+{
+    if (geteuid() == 0)
+        make_folders(policy->state);
+}
+
+static bool is_forbidden(const char *path, int mode)
+{
+    return path != NULL && access(path, mode) != 0 && errno == EACCES;
+}
+
+bool privileges_check_reach(const struct policy *policy, struct error *error)
+{
+    bool root = geteuid() == 0;
+    if (root && is_forbidden(policy->state, R_OK | W_OK | X_OK))
+        return error_set(error,
+                         "cannot use %s: dnsmoat gives up root's access to other users' files; "
+                         "add 'user NAME' for the folder's owner, or give another --state",
+                         policy->state);
+    if (is_forbidden(policy_file(policy), R_OK))
+        say(SAY_WARNING, "a reload will fail: %s cannot be read %s", policy_file(policy),
+            root ? "without root's access to other users' files, which dnsmoat gives up"
+                 : "by the user that dnsmoat runs as");
     return true;
 }

@@ -36,3 +36,5 @@ unit_tests += \
 	tests/unit/net/test_server
 
 EXTRA_DIST += tests/unit/net/loopback.h
+
+libserver_a_SOURCES += include/dnsmoat/net/spawner.h src/net/spawner.c

@@ -1,14 +1,12 @@
 #include "dnsmoat/net/hook.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,8 +16,9 @@
 
 /* How long an event waits for the run before it, to keep the order. */
 #define HEAD_START (500 * MILLISECOND)
-/* Runs are looked at this often, since SIGCHLD belongs to the whole process. */
+/* The spawner is asked this often how the runs stand. */
 #define CHECK_INTERVAL (2 * MILLISECOND)
+#define SPAWNER_PATIENCE SECOND
 #define COMPLAINT_INTERVAL (10 * SECOND)
 
 struct queued_line {
@@ -40,6 +39,7 @@ struct run {
 
 struct hook {
     pthread_t thread;
+    int spawner;
     int64_t timeout;
 
     /* The thread's own. */
@@ -86,57 +86,37 @@ static void record_outcome(struct hook *hook, const struct error *failure)
     hook->quiet_until = now + COMPLAINT_INTERVAL;
 }
 
-/* Returns 0 or an errno. Unlike fork, this copies none of the daemon's page tables. */
-static int spawn(char *program, int input, pid_t *process)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    /* Agents cause events, so the program's output must not fill what the daemon writes to. */
-    if (!say_has_room()) {
-        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-        posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-    }
-    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    sigset_t signals;
-    sigfillset(&signals);
-    posix_spawnattr_setsigdefault(&attributes, &signals);
-    sigemptyset(&signals);
-    posix_spawnattr_setsigmask(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-    char *const arguments[] = {program, NULL};
-    int status = posix_spawn(process, program, &actions, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return status;
-}
-
 /* The input is a file in memory: a pipe would make us wait for a program that does not read. */
-static int spawn_with_line(char *program, const char *line, pid_t *process)
+static int spawn_with_line(int spawner, const char *program, const char *line, pid_t *process)
 {
     int input = memfd_create("event", MFD_CLOEXEC);
     if (input < 0)
         return errno;
     const char *ending = strchr(line, '\n') == NULL ? "\n" : "";
     bool written = dprintf(input, "%s%s", line, ending) >= 0 && lseek(input, 0, SEEK_SET) == 0;
-    int status = written ? spawn(program, input, process) : errno;
+    int status = written ? spawner_start(spawner, program, input, process) : errno;
     close(input);
     return status;
 }
 
-static void start_run(struct hook *hook, char *program, const char *line)
+static const char *explain(int status)
+{
+    if (status == EKEYREJECTED)
+        return "the configuration has changed again, or cannot be read twice; reload";
+    return status == EPIPE ? "the process dnsmoat-hook has ended; restart dnsmoat"
+                           : strerror(status);
+}
+
+static void start_run(struct hook *hook, const char *program, const char *line)
 {
     pid_t process = 0;
-    int status = spawn_with_line(program, line, &process);
+    int status = spawn_with_line(hook->spawner, program, line, &process);
     if (status == 0) {
         hook->runs[hook->run_count++] = (struct run){process, clock_now().steady, false};
         return;
     }
     struct error failure;
-    error_set(&failure, "cannot run %s: %s%s", program, strerror(status),
+    error_set(&failure, "cannot run %s: %s%s", program, explain(status),
               status == ENOEXEC ? " (a script needs a #! line)" : "");
     record_outcome(hook, &failure);
 }
@@ -145,7 +125,9 @@ static void record_exit(struct hook *hook, const struct run *run, int status)
 {
     struct error failure = {""};
     char text[UNIT_TEXT_SIZE];
-    if (run->killed)
+    if (status < 0)
+        error_set(&failure, "%s", explain(EPIPE));
+    else if (run->killed)
         error_set(&failure, "the program was killed after %s",
                   duration_format(hook->timeout, text));
     else if (WIFSIGNALED(status))
@@ -161,12 +143,12 @@ static void check_runs(struct hook *hook)
     for (size_t i = 0; i < hook->run_count; i++) {
         struct run run = hook->runs[i];
         int status = 0;
-        if (waitpid(run.process, &status, WNOHANG) != 0) {
+        if (spawner_collect(hook->spawner, run.process, &status)) {
             record_exit(hook, &run, status);
             continue;
         }
         if (!run.killed && clock_now().steady - run.started >= hook->timeout) {
-            kill(-run.process, SIGKILL);
+            spawner_kill(hook->spawner, run.process);
             run.killed = true;
         }
         hook->runs[kept++] = run;
@@ -176,10 +158,8 @@ static void check_runs(struct hook *hook)
 
 static void kill_runs(struct hook *hook)
 {
-    for (size_t i = 0; i < hook->run_count; i++) {
-        if (kill(-hook->runs[i].process, SIGKILL) == 0)
-            waitpid(hook->runs[i].process, NULL, 0);
-    }
+    for (size_t i = 0; i < hook->run_count; i++)
+        spawner_kill(hook->spawner, hook->runs[i].process);
 }
 
 static size_t queued_count(const struct hook *hook)
@@ -204,14 +184,19 @@ static struct queued_line *take_line(struct hook *hook)
     return line;
 }
 
+static struct timespec time_in(int64_t delay)
+{
+    int64_t until = clock_now().steady + delay;
+    return (struct timespec){until / SECOND, until % SECOND * 1000};
+}
+
 static void wait_for_change(struct hook *hook)
 {
     if (hook->run_count == 0) {
         pthread_cond_wait(&hook->changed, &hook->lock);
         return;
     }
-    int64_t until = clock_now().steady + CHECK_INTERVAL;
-    struct timespec time = {until / SECOND, until % SECOND * 1000};
+    struct timespec time = time_in(CHECK_INTERVAL);
     pthread_cond_clockwait(&hook->changed, &hook->lock, CLOCK_MONOTONIC, &time);
 }
 
@@ -243,9 +228,10 @@ static void *run_thread(void *context)
     return NULL;
 }
 
-struct hook *hook_create(int64_t timeout)
+struct hook *hook_create(int spawner, int64_t timeout)
 {
     struct hook *hook = memory_zeroed(1, sizeof(*hook));
+    hook->spawner = spawner;
     hook->timeout = timeout;
     hook->stop_at = TIME_NEVER;
     list_init(&hook->urgent.lines);
@@ -268,6 +254,16 @@ static void clear_queue(struct line_queue *queue)
     queue->count = 0;
 }
 
+/* A spawner that is stuck must not keep the daemon from ending. */
+static void join_thread(struct hook *hook, int64_t patience)
+{
+    struct timespec time = time_in(patience);
+    if (pthread_clockjoin_np(hook->thread, NULL, CLOCK_MONOTONIC, &time) == 0)
+        return;
+    shutdown(hook->spawner, SHUT_RDWR);
+    pthread_join(hook->thread, NULL);
+}
+
 void hook_free(struct hook *hook, int64_t grace)
 {
     if (hook == NULL)
@@ -276,7 +272,7 @@ void hook_free(struct hook *hook, int64_t grace)
     hook->stop_at = clock_now().steady + grace;
     pthread_cond_signal(&hook->changed);
     pthread_mutex_unlock(&hook->lock);
-    pthread_join(hook->thread, NULL);
+    join_thread(hook, grace + SPAWNER_PATIENCE);
     size_t left = queued_count(hook) + hook->run_count;
     if (left > 0)
         say(SAY_WARNING, "on-event: events left unfinished at exit: %zu", left);
@@ -288,6 +284,8 @@ void hook_free(struct hook *hook, int64_t grace)
 
 void hook_set_program(struct hook *hook, const char *program)
 {
+    if (program != NULL)
+        spawner_announce(hook->spawner, program);
     pthread_mutex_lock(&hook->lock);
     free(hook->program);
     hook->program = program != NULL ? memory_text(program) : NULL;

@@ -8,6 +8,7 @@
 #include <stddef.h>
 
 #include "dnsmoat/base/clock.h"
+#include "dnsmoat/net/spawner.h"
 
 #define HOOK_TIMEOUT (10 * SECOND)
 #define HOOK_GRACE (2 * SECOND)
@@ -16,13 +17,16 @@ enum {
     /* Urgent and other events have a queue each. An event that finds its queue full is dropped. */
     HOOK_QUEUE_LIMIT = 1024,
     /* Runs at a time. The last place is kept for urgent events. */
-    HOOK_RUN_LIMIT = 4,
+    HOOK_RUN_LIMIT = SPAWNER_RUN_LIMIT,
 };
 
 struct hook;
 
-/* A run that takes longer than `timeout` has its process group killed. Starts with no program. */
-struct hook *hook_create(int64_t timeout);
+/*
+ * Borrows the socket to a spawner. A run that takes longer than `timeout` has its process group
+ * killed. Starts with no program.
+ */
+struct hook *hook_create(int spawner, int64_t timeout);
 /* Gives queued and running events up to `grace`, then kills and drops what is left. */
 void hook_free(struct hook *hook, int64_t grace);
 

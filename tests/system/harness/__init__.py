@@ -7,6 +7,7 @@ upstream   a scriptable server that records what reaches it, and a real nsd
 namespace  network and mount namespaces
 monitoring stored alerts, events for a hook, and metrics
 load       clients that keep a daemon busy
+faults     many queries at once, and the sums that must hold after a fault
 terminal   a program on a pseudo-terminal
 web        HTTP and echo servers in a namespace
 world      a machine for `dnsmoat run`, with an ordinary user

@@ -1,0 +1,245 @@
+"""A state folder that is full, locked, damaged, taken, or from a newer release."""
+
+import contextlib
+import random
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+from harness.faults import (MIB, accounted, ask_many, column, figures, long_names, peak_memory,
+                            status, totals)
+from harness.monitoring import locked_log
+from harness.samples import OUTSIDE
+from harness.waiting import PATIENCE, wait_for
+
+RULES = "allow *.example.test", "allow exact.test", "quarantine off", "rate-limit off"
+RINGFUL = 20000
+MEMORY_MIB = 32
+
+
+@pytest.fixture
+def upstream(new_upstream):
+    return new_upstream(f"*.test A {OUTSIDE}")
+
+
+def wait_until_drained(daemon):
+    wait_for(lambda: (now := status(daemon))["log_lag"] == 0 and not now["log_failure"],
+             "the log to be written again")
+
+
+def check_outage(daemon, upstream):
+    """With the log unwritable: all is answered, nothing new leaves, and the sums hold."""
+    ask_many(daemon, long_names(RINGFUL))
+    assert daemon.resolve("exact.test", source="127.0.0.2") == [OUTSIDE]
+    assert daemon.resolve("api.example.test", source="127.0.0.2") == "SERVFAIL"
+    assert upstream.names() == {"exact.test"}
+    assert status(daemon)["log_failure"]
+    summary = totals(daemon)
+    assert summary["unlogged"] > 0 and summary["queries"] + summary["unlogged"] == RINGFUL + 2
+    assert peak_memory(daemon) < MEMORY_MIB
+    figures(rows=summary["queries"], counted=summary["unlogged"], memory=peak_memory(daemon))
+
+
+def check_recovery(daemon):
+    wait_until_drained(daemon)
+    assert accounted(daemon) == RINGFUL + 2
+    daemon.wait_for_answer("www.example.test", [OUTSIDE], source="127.0.0.2")
+
+
+@pytest.fixture
+def small_disk(serve, new_namespace, new_upstream):
+    """A daemon, not yet started, whose state folder is a 24 MiB tmpfs; and its upstream."""
+    namespace = new_namespace()
+    upstream = new_upstream(f"*.test A {OUTSIDE}", namespace=namespace)
+    daemon = serve(f"upstream outside {upstream.endpoint}", *RULES, namespace=namespace,
+                   start=False)
+    daemon.state.mkdir()
+    namespace.run("mount", "-t", "tmpfs", "-o", "size=24m,mode=700", "none", daemon.state)
+    return daemon, upstream
+
+
+def fill_disk(daemon):
+    filler = Path(f"/proc/{daemon.namespace.pid}/root{daemon.state}/filler")
+    with pytest.raises(OSError, match="No space"), open(filler, "wb", 0) as file:
+        for _ in range(32):
+            file.write(bytes(MIB))
+    return filler
+
+
+@pytest.mark.parametrize("then", ["nothing", "kill", "stop"])
+def test_full_disk(small_disk, then):
+    daemon, upstream = small_disk
+    daemon.start()
+    filler = fill_disk(daemon)
+    check_outage(daemon, upstream)
+    if then != "nothing":
+        daemon.restart(kill=then == "kill")
+        assert accounted(daemon) == RINGFUL + 2
+    filler.unlink()
+    check_recovery(daemon)
+
+
+def test_a_quarantine_holds_on_a_full_disk_and_is_stored_later(small_disk):
+    daemon = small_disk[0].start()
+    filler = fill_disk(daemon)
+    daemon.cli("quarantine", "127.0.0.2", status=None)
+    assert daemon.resolve("exact.test", source="127.0.0.2") == "NXDOMAIN"
+    filler.unlink()
+    wait_for(lambda: not status(daemon)["state_failure"], "the state to be stored")
+    daemon.restart(kill=True)
+    assert daemon.resolve("exact.test", source="127.0.0.2") == "NXDOMAIN"
+
+
+def test_a_first_start_on_a_full_disk_says_so_and_loses_nothing(small_disk):
+    daemon, _ = small_disk
+    filler = fill_disk(daemon)
+    assert "No space left" in daemon.cli("serve", status=3).stderr
+    filler.unlink()
+    assert daemon.start().resolve("api.example.test") == [OUTSIDE]
+
+
+def test_locked_log(proxy, upstream):
+    daemon = proxy(*RULES)
+    with locked_log(daemon):
+        check_outage(daemon, upstream)
+    check_recovery(daemon)
+
+
+def test_locked_state_opens_no_lease_and_the_log_goes_on(proxy, upstream, own):
+    daemon = proxy(*RULES)
+    state = own(sqlite3.connect(daemon.state / "state.db", timeout=PATIENCE))
+    state.execute("BEGIN IMMEDIATE")
+    assert daemon.resolve("api.example.test") == "SERVFAIL"
+    ask_many(daemon, long_names(RINGFUL))
+    assert upstream.names() == {"exact.test"} and totals(daemon)["queries"] == RINGFUL + 1
+    state.rollback()
+    daemon.wait_for_answer("www.example.test", [OUTSIDE])
+
+
+def test_stalled_reader_cannot_grow_the_log_past_its_limit(proxy):
+    daemon = proxy(*RULES, "log-limit 64MiB")
+    with contextlib.closing(sqlite3.connect(daemon.state / "log.db")) as reader:
+        reader.executescript("BEGIN; SELECT count(*) FROM query_log")
+        ask_many(daemon, long_names(RINGFUL))
+        assert daemon.resolve("api.example.test", source="127.0.0.2") == [OUTSIDE]
+        assert totals(daemon)["queries"] == RINGFUL + 1
+        daemon.configure(*daemon.config.read_text().replace("64MiB", "4MiB").splitlines()[:-2])
+        daemon.cli("reload")
+        wait_for(lambda: status(daemon)["log_failure"] or not ask_many(daemon, ["a.test"]),
+                 "the log to stop growing")
+        size = (daemon.state / "log.db-wal").stat().st_size
+        ask_many(daemon, long_names(RINGFUL, "b"))
+        assert (daemon.state / "log.db-wal").stat().st_size < size + MIB
+        assert daemon.resolve("exact.test", source="127.0.0.2") == [OUTSIDE]
+        assert peak_memory(daemon) < MEMORY_MIB
+        figures(memory=peak_memory(daemon))
+    wait_until_drained(daemon)
+    wait_for(lambda: sum(file.stat().st_size for file in daemon.state.glob("log.db*")) <= 4 * MIB,
+             "the log to shrink")
+
+
+def garble(path):
+    path.write_bytes(random.Random(1).randbytes(path.stat().st_size))
+
+
+def garble_inside(path):
+    """The header stays, so that only reading on can tell."""
+    whole = path.read_bytes()
+    path.write_bytes(whole[:100] + random.Random(1).randbytes(len(whole) - 100))
+
+
+DAMAGE = {
+    "garbled": garble,
+    "garbled-inside": garble_inside,
+    "cut": lambda path: path.write_bytes(path.read_bytes()[:5000]),
+    "emptied": lambda path: path.write_bytes(b""),
+    "deleted": Path.unlink,
+}
+
+
+@pytest.fixture
+def used(proxy):
+    """A stopped daemon: 127.0.0.1 has spent its budget, and 127.0.0.2 is in quarantine."""
+    daemon = proxy(*RULES, "budget 16")
+    assert "NXDOMAIN" in [daemon.resolve(f"host{number}.example.test") for number in range(9)]
+    daemon.cli("quarantine", "127.0.0.2")
+    daemon.stop()
+    return daemon
+
+
+def assert_nothing_gained(daemon, upstream):
+    assert daemon.resolve("exact.test", source="127.0.0.2") == "NXDOMAIN"
+    assert daemon.resolve("a-new-name.example.test") == "NXDOMAIN"
+    assert not upstream.asked("a-new-name.example.test")
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("file", ["ring", "log.db", "state.db"])
+def test_damaged_file_is_set_aside_and_frees_nobody(used, upstream, file, damage):
+    DAMAGE[damage](used.state / file)
+    left = [path.read_bytes() for path in used.state.glob(file)]
+    assert_nothing_gained(used.start(), upstream)
+    assert status(used)["all_quarantined"] == (file == "state.db")
+    if file == "state.db":
+        used.cli("release", "--all")
+    assert used.resolve("exact.test") == [OUTSIDE]
+    assert used.resolve("another-name.example.test") == "NXDOMAIN"
+    assert used.last_row()["verdict"] == "over-budget"
+    used.stop()
+    assert [path.read_bytes() for path in used.state.glob(f"{file}.damaged-*Z")] == left
+    assert column(used.state / "log.db", "PRAGMA integrity_check") == ["ok"]
+
+
+@pytest.mark.parametrize("deleted", ["state.db*", "*.db*", "[rs]*"])
+def test_one_file_that_is_left_shows_that_the_state_is_lost(used, upstream, deleted):
+    for path in used.state.glob(deleted):
+        path.unlink()
+    used.start().restart(kill=True)
+    assert_nothing_gained(used, upstream)
+
+
+def test_an_offline_command_does_not_hide_the_loss(used, upstream):
+    (used.state / "state.db").unlink()
+    used.cli("quarantine", "127.0.0.9")
+    assert_nothing_gained(used.start(), upstream)
+
+
+def test_state_deleted_while_serving_opens_no_lease_and_is_lost_at_the_next_start(proxy, upstream):
+    daemon = proxy(*RULES)
+    assert daemon.resolve("www.example.test") == [OUTSIDE]
+    (daemon.state / "state.db").unlink()
+    assert daemon.resolve("api.example.test") == "SERVFAIL"
+    daemon.restart(kill=True)
+    assert_nothing_gained(daemon, upstream)
+    assert list(daemon.state.glob("state.db.damaged-*-wal"))
+
+
+def test_an_empty_folder_is_a_fresh_start(used):
+    shutil.rmtree(used.state)
+    assert used.start().resolve("api.example.test", source="127.0.0.2") == [OUTSIDE]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_second_daemon_disturbs_nothing(proxy, serve):
+    first, second = proxy(*RULES), serve(start=False)
+    ask_many(first, ["a.test"] * 100)
+    assert "another dnsmoat" in second.cli("serve", "--state", first.state, status=3).stderr
+    assert first.resolve("api.example.test") == [OUTSIDE]
+    assert status(first)["pid"] == first.process.pid and accounted(first) == 101
+
+
+@pytest.mark.parametrize("file", ["ring", "log.db", "state.db"])
+def test_newer_format_stops_the_start_and_nothing_is_changed(used, file):
+    if file == "ring":
+        with open(used.state / file, "r+b") as ring:
+            ring.seek(8)
+            ring.write((99).to_bytes(8, "little"))
+    else:
+        column(used.state / file, "PRAGMA user_version = 99")
+    before = contents(used.state)
+    assert f"{file} was written by a newer dnsmoat" in used.cli("serve", status=3).stderr
+    assert contents(used.state) == before
