@@ -44,3 +44,6 @@ libcore_a_SOURCES += \
 	src/store/ledger.c \
 	src/store/ledger.h \
 	src/store/row.c
+libcore_a_SOURCES += src/store/row.c
+
+libcore_a_SOURCES += src/store/receipts.c src/store/receipts.h

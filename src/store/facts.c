@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "dnsmoat/base/random.h"
+#include "receipts.h"
 #include "ring.h"
 #include "schema.h"
 
@@ -39,6 +40,7 @@ void facts_free(struct facts *facts)
     database_finish(&facts->database);
     free(facts->database.path);
     free(facts->loss_marker);
+    journal_free(&facts->unlogged);
 }
 
 /* SQLite checks its structure and not its values, and a changed value could be a refund. */
@@ -83,7 +85,8 @@ static bool fail_as_damaged(struct database *database)
     return error_set(&database->error, "%s is damaged", database->path);
 }
 
-bool facts_visit(struct facts *facts, store_fact_visitor *visit, void *context)
+/* Checks every row, and visits either the receipts or the rest. */
+static bool visit_rows(struct facts *facts, bool receipts, store_fact_visitor *visit, void *context)
 {
     struct database *database = &facts->database;
     sqlite3_stmt *rows = database_prepare(database, "SELECT " FACT_COLUMNS ", checksum FROM facts");
@@ -92,12 +95,17 @@ bool facts_visit(struct facts *facts, store_fact_visitor *visit, void *context)
     struct fact fact;
     int code = 0;
     while ((code = sqlite3_step(rows)) == SQLITE_ROW && read_fact(rows, &fact)) {
-        if (visit != NULL)
+        if (receipts == (strcmp(fact.kind, FACT_RECEIPT) == 0))
             visit(context, &fact);
     }
     bool good = code == SQLITE_ROW ? fail_as_damaged(database) : database_check(database, code);
     sqlite3_finalize(rows);
     return good;
+}
+
+bool facts_visit(struct facts *facts, store_fact_visitor *visit, void *context)
+{
+    return visit_rows(facts, false, visit, context);
 }
 
 static bool open_and_check(struct facts *facts)
@@ -108,7 +116,10 @@ static bool open_and_check(struct facts *facts)
     int64_t sound = 0;
     if (!database_number(database, &sound, "SELECT quick_check = 'ok' FROM pragma_quick_check"))
         return database_blame_file(database);
-    return sound != 0 ? facts_visit(facts, NULL, NULL) : fail_as_damaged(database);
+    if (sound == 0)
+        return fail_as_damaged(database);
+    journal_free(&facts->unlogged);
+    return visit_rows(facts, true, receipts_collect, &facts->unlogged);
 }
 
 /* Before the file goes, so that no crash in between can pass for a first start. */
@@ -178,6 +189,19 @@ static bool write_fact(struct database *database, const struct fact *fact)
                         fact->amount, fact->text, checksum_of(fact));
 }
 
+/* By now the last commit's payments have been logged, or else undone. */
+static bool replace_receipts(struct facts *facts, const struct journal *journal)
+{
+    struct database *database = &facts->database;
+    bool good = facts->unlogged.payment_count > 0 ||
+                database_run(database, "DELETE FROM facts WHERE kind = %Q", FACT_RECEIPT);
+    for (size_t i = 0; good && i < journal->payment_count; i++) {
+        struct fact receipt = receipt_of(&journal->payments[i]);
+        good = write_fact(database, &receipt);
+    }
+    return good;
+}
+
 /* A file that is damaged or gone is not replaced here: a new one would hold only later changes. */
 bool facts_commit(struct facts *facts, const struct journal *journal)
 {
@@ -187,7 +211,7 @@ bool facts_commit(struct facts *facts, const struct journal *journal)
     if (database_has_moved(database))
         return error_set(&database->error, "%s was moved or deleted; restart dnsmoat",
                          database->path);
-    bool good = database_begin(database);
+    bool good = database_begin(database) && replace_receipts(facts, journal);
     for (size_t i = 0; good && i < journal->fact_count; i++)
         good = write_fact(database, &journal->facts[i]);
     facts->unsettled = true;

@@ -12,6 +12,8 @@ struct facts {
     const struct folder *folder;
     char *loss_marker; /* a file that exists from a loss until the daemon has made up for it */
     bool lost;
+    struct journal
+        unlogged;   /* the payments of stored receipts, until the log is known to have them */
     bool unsettled; /* there are commits that only the write-ahead file has */
 };
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "receipts.h"
+
 /* Rows wait this long for company, unless this many bytes of them come first. */
 #define BATCH_DELAY (50 * MILLISECOND)
 #define BATCH_BYTES (RING_CAPACITY / 8)
@@ -60,6 +62,11 @@ static bool write_notices(struct store *store, int64_t patience)
     return true;
 }
 
+static bool write_receipts(struct store *store, int64_t patience)
+{
+    return receipts_log(&store->facts.unlogged, &store->log, patience);
+}
+
 static char *commit_facts(struct store *store, const struct journal *journal)
 {
     char *failure = NULL;
@@ -77,7 +84,8 @@ static char *commit_with_payments(struct store *store, const struct commit *comm
 {
     struct log *log = &store->log;
     int64_t patience = commit->queued_at + PAYMENT_PATIENCE - clock_now().steady;
-    bool good = log_begin(log, patience) && log_insert_payments(log, &commit->journal);
+    bool good = write_receipts(store, patience) && log_begin(log, patience) &&
+                log_insert_payments(log, &commit->journal);
     char *failure = good ? commit_facts(store, &commit->journal) : NULL;
     if (log_end(log, good && failure == NULL) || failure != NULL)
         return failure;
@@ -136,7 +144,8 @@ static void write_log(struct store *store, int64_t now)
 {
     bool chores = now >= store->chores_due;
     bool pruning = false;
-    bool good = probe(store) && write_notices(store, ROW_PATIENCE) && prune(store, &pruning) &&
+    bool good = probe(store) && write_receipts(store, ROW_PATIENCE) &&
+                write_notices(store, ROW_PATIENCE) && prune(store, &pruning) &&
                 (pruning || write_rows(store)) && (!chores || write_counts(store));
     note_outcome(store, good);
     if (chores && good)
@@ -201,7 +210,7 @@ static bool take_work(struct store *store, struct list *commits)
 
 void writer_flush(struct store *store)
 {
-    bool good = write_notices(store, ROW_PATIENCE);
+    bool good = write_receipts(store, ROW_PATIENCE) && write_notices(store, ROW_PATIENCE);
     while (good && ring_used(&store->ring) > 0) {
         bool pruning = false;
         good = prune(store, &pruning) && write_rows(store);

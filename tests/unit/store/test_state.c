@@ -112,6 +112,20 @@ static void a_payment_is_logged_only_with_its_facts(void **state)
     store_close(store);
 }
 
+static void a_payment_that_a_crash_kept_from_the_log_is_logged_once(void **state)
+{
+    (void)state;
+    struct store *store = open_store();
+    struct journal journal = one_fact(true);
+    assert_string_equal(commit_and_wait(store, &journal).text, "");
+    store_close(store);
+    sqlite3_close(hold("state/log.db", "DELETE FROM leases"));
+    for (int start = 0; start < 2; start++) {
+        assert_int_equal(restart().count, 1);
+        assert_int_equal(ask_number("SELECT sum(bits) FROM lease_log"), 40);
+    }
+}
+
 static void damaged_state_is_told_until_a_commit(void **state)
 {
     (void)state;
@@ -271,6 +285,7 @@ int main(void)
         STORE_TEST(closing_finishes_a_queued_removal),
         STORE_TEST(a_payment_needs_the_log_and_a_fact_does_not),
         STORE_TEST(a_payment_is_logged_only_with_its_facts),
+        STORE_TEST(a_payment_that_a_crash_kept_from_the_log_is_logged_once),
         STORE_TEST(damaged_state_is_told_until_a_commit),
         STORE_TEST(a_log_damaged_inside_is_set_aside_and_the_ring_kept),
         STORE_TEST(a_damaged_ring_is_set_aside_and_its_other_rows_saved),
