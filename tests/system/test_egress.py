@@ -95,8 +95,7 @@ class Bridge:
         return re.findall(r"\d+\.\d+\.\d+\.\d+(?: \. [\d.]+)*", listing)
 
     def helper(self):
-        pid = self.daemon.process.pid
-        return int(Path(f"/proc/{pid}/task/{pid}/children").read_text())
+        return self.daemon.process.child("dnsmoat-egress")
 
 
 @pytest.fixture

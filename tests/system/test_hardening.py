@@ -95,8 +95,7 @@ def test_a_hook_has_the_user_and_not_the_filter(serve, new_folder, user):
 
 
 def spawner_of(daemon):
-    [child] = map(int, run(tool("pgrep"), "-P", daemon.process.pid).stdout.split())
-    return child
+    return daemon.process.child("dnsmoat-hook")
 
 
 def test_a_program_runs_only_if_the_spawner_finds_it_in_the_configuration(serve, new_folder):

@@ -108,7 +108,7 @@ def test_nothing_outlives_a_run_that_is_killed(world):
     process = world.background("setsid sleep 100 & echo up; wait")
     process.wait_for_output("up\n")
     handles = [os.pidfd_open(pid) for pid in descendants(process.pid)]
-    assert len(handles) == 6
+    assert len(handles) == 7
     process.popen.kill()
     for handle in handles:
         assert select.select([handle], [], [], PATIENCE)[0]

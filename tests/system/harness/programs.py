@@ -104,3 +104,11 @@ class Process:
         output = self.output
         self._file.close()
         assert not SANITIZER_REPORT.search(output), output
+
+    def child(self, name):
+        """The id of its child process with this name."""
+        def probe():
+            children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
+            return [int(pid) for pid in children
+                    if Path(f"/proc/{pid}/comm").read_text() == name + "\n"]
+        return wait_for(probe, f"the process {name}")[0]
