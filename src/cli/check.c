@@ -122,6 +122,16 @@ static void add_leak(struct buffer *out, const struct policy *policy, const stru
     add_rest(out, policy->profile_count);
 }
 
+/* A rule that runs out can uncover a leased one, which the survey of live rules does not see. */
+static void add_expiry(struct buffer *out, const struct policy *policy)
+{
+    char text[TIME_TEXT_SIZE];
+    int64_t expiry = policy_next_expiry(policy, clock_now().wall);
+    if (expiry != TIME_NEVER && policy->lease_choices > 0)
+        buffer_format(out, "That holds until %s, when a rule runs out; check again then.\n",
+                      time_format(expiry, 0, text));
+}
+
 static void add_text(struct buffer *out, const struct policy *policy, const struct survey *survey)
 {
     add_contents(out, policy, survey);
@@ -130,6 +140,7 @@ static void add_text(struct buffer *out, const struct policy *policy, const stru
     else
         buffer_format(out, "\nBound: nothing can leave through DNS%s.\n",
                       survey->trusted.count > 0 ? ", except by the trusted routes below" : "");
+    add_expiry(out, policy);
     if (survey->trusted.count == 0)
         return;
     buffer_add(out, "\nTrusted routes are outside the bound; any name under these is sent on:\n");

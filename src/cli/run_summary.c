@@ -90,13 +90,16 @@ void run_summary_note(struct run_summary *summary, const struct query_event *eve
     list_append(&summary->denials, &known->link);
 }
 
-/* The command chose the name: pasted into a shell, it must be one word that allows one name. */
+/*
+ * The command chose the name: pasted into a shell, it must be one word that allows one name. A
+ * service name has no addresses, which is all that the flag would allow.
+ */
 static bool is_safe_to_offer(const char *name)
 {
     struct pattern pattern;
     struct error ignored;
     return name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789._-")] == '\0' &&
-           name[0] != '-' && pattern_parse(&pattern, name, &ignored) &&
+           name[0] != '-' && name[0] != '_' && pattern_parse(&pattern, name, &ignored) &&
            pattern.scope == SCOPE_EXACT;
 }
 

@@ -31,6 +31,12 @@ def test_wildcards_are_listed_under_the_bound_and_the_list_is_capped(check):
     assert "and 5 more" in result.stdout
 
 
+def test_a_bound_that_a_rule_running_out_can_change_says_until_when(check):
+    result = check(UPSTREAM, "allow a.example lazy", "allow a.example until=2099-01-01")
+    assert "nothing can leave" in result.stdout
+    assert "holds until 2099-01-02T00:00:00Z" in result.stdout
+
+
 def test_trusted_routes_are_outside_the_bound(check):
     result = check("upstream own 127.0.0.1:5399 trusted", "allow .corp.example via=own")
     assert "allow .corp.example via=own" in result.stdout.partition("outside the bound")[2]

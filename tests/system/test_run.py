@@ -171,13 +171,14 @@ def test_a_reload_keeps_the_flags_and_the_open_addresses(world):
 
 def test_the_summary_offers_only_flags_that_are_safe_to_paste(world):
     result = world.shell(r"""for name in Other.example other.example banned.example '*.example' \
-        'a\;b\027.example' api.good.example; do dig +short "$name" >/dev/null; done""",
+        'a\;b\027.example' _a._udp.example api.good.example;
+        do dig +short "$name" >/dev/null; done""",
                          "-e", "deny banned.example", "--allow", "*.good.example")
     lines = result.stderr.splitlines()
     assert lines[:-1] == [f"dnsmoat: {line}" for line in [
         "denied other.example (not listed)", "denied banned.example (a rule forbids it)",
         "denied *.example (not listed)", r"denied a\059b\027.example (not listed)",
-        "to allow them, add: --allow other.example"]]
+        "denied _a._udp.example (not listed)", "to allow them, add: --allow other.example"]]
     assert re.fullmatch(r"dnsmoat: [1-9]\d* bytes of the leak budget spent", lines[-1])
 
 
