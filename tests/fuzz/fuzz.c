@@ -25,6 +25,14 @@ static const struct fuzz_target targets[] = {
     {"import-cilium", fuzz_import},
     {"log-pcap", fuzz_log},
     {"log-pcapng", fuzz_log},
+    {"log-dnsmasq", fuzz_log},
+    {"log-unbound", fuzz_log},
+    {"log-bind", fuzz_log},
+    {"log-coredns", fuzz_log},
+    {"log-zeek", fuzz_log},
+    {"log-suricata", fuzz_log},
+    {"log-route53", fuzz_log},
+    {"log-export", fuzz_log},
 };
 
 const struct fuzz_target *fuzz_target_at(size_t index)

@@ -2,6 +2,10 @@
 #include "../../src/forensics/readers/format.h"
 #include "fuzz.h"
 
+enum {
+    TEXT_LIMIT = 4096
+};
+
 static void check_names(const struct log_row *row)
 {
     struct name name;
@@ -17,11 +21,12 @@ static void check_names(const struct log_row *row)
 static void check_row(const struct log_row *row)
 {
     CHECK(row->time >= 0 && row->time < TIME_LIMIT);
-    CHECK(row->agent != NULL && strlen(row->agent) < AGENT_NAME_SIZE);
+    CHECK(row->agent != NULL && row->agent[0] != '\0');
     CHECK(row->type >= LOG_ABSENT && row->type <= UINT16_MAX);
     CHECK(row->score >= LOG_ABSENT && row->score <= 100);
-    CHECK(row->answers == NULL || strlen(row->answers) < EVENT_ANSWERS_SIZE);
-    CHECK(row->rule == NULL || strlen(row->rule) < RULE_TEXT_SIZE);
+    const char *texts[] = {row->agent, row->client, row->rule, row->answers, row->country};
+    for (size_t i = 0; i < ARRAY_LENGTH(texts); i++)
+        CHECK(texts[i] == NULL || strlen(texts[i]) <= TEXT_LIMIT);
     CHECK((row->name == NULL) == (row->asked == NULL));
     if (row->name != NULL)
         check_names(row);
@@ -29,7 +34,7 @@ static void check_row(const struct log_row *row)
 
 void fuzz_log(struct reader input, const char *format)
 {
-    struct source_settings settings = {.quiet = true};
+    struct source_settings settings = {.year = input.size % 2 == 0 ? 2028 : 0, .quiet = true};
     struct error error = {""};
     struct source *source =
         foreign_open(stream_over(input.data, input.size), format, &settings, &error);
