@@ -35,3 +35,5 @@ EXTRA_DIST += tests/unit/policy/loading.h
 EXTRA_PROGRAMS += tests/bench/rules
 tests_bench_rules_LDADD = $(CORE_LIBS)
 tests_bench_rules_DEPENDENCIES = libcore.a
+
+libcore_a_SOURCES += include/dnsmoat/policy/configuration.h src/policy/configuration.c
