@@ -52,9 +52,9 @@ static char plain_character(uint8_t byte)
     return (char)(plain ? byte : '_');
 }
 
-static bool list_has(const psl_ctx_t *list, const uint8_t *wire)
+/* A label starts in the text where its length byte is in the wire form. */
+static void write_plainly(const uint8_t *wire, char text[NAME_WIRE_LIMIT])
 {
-    char text[NAME_WIRE_LIMIT];
     size_t length = 0;
     for (; wire[0] != 0; wire = name_parent(wire)) {
         if (length > 0)
@@ -63,6 +63,12 @@ static bool list_has(const psl_ctx_t *list, const uint8_t *wire)
             text[length++] = plain_character(wire[i]);
     }
     text[length] = '\0';
+}
+
+static bool list_has(const psl_ctx_t *list, const uint8_t *wire)
+{
+    char text[NAME_WIRE_LIMIT];
+    write_plainly(wire, text);
     return psl_is_public_suffix2(list, text, PSL_TYPE_ICANN | PSL_TYPE_NO_STAR_RULE) != 0;
 }
 
@@ -107,4 +113,12 @@ bool domain_is_public(struct domains *domains, const uint8_t *wire)
     while (name_parent(wire)[0] != 0)
         wire = name_parent(wire);
     return is_suffix(domains, wire, name_size(wire));
+}
+
+const uint8_t *domain_tenant(struct domains *domains, const uint8_t *wire)
+{
+    char text[NAME_WIRE_LIMIT];
+    write_plainly(wire, text);
+    const char *tenant = psl_registrable_domain(domains->list, text);
+    return tenant != NULL ? wire + (tenant - text) : wire;
 }

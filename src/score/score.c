@@ -284,3 +284,18 @@ unsigned score_history_rate(const struct score_history *history, int64_t time)
 {
     return rate_at(&history->rate, (uint32_t)(elapsed_at(history, time) / SECOND));
 }
+
+struct label_traits score_labels(const struct scorer *scorer, const uint8_t *labels, size_t size)
+{
+    struct name alone;
+    name_join(&alone, labels, size, (const uint8_t *)"");
+    struct shape shape = shape_measure(&scorer->tables, alone.wire);
+    struct wording wording = words_weigh(&scorer->familiar_words, labels, size);
+    return (struct label_traits){shape.data_bits, encoding_name(shape.encoding), shape.odd_bytes,
+                                 wording.weight < WORDS_FULL_WEIGHT};
+}
+
+struct domains *scorer_domains(struct scorer *scorer)
+{
+    return scorer->domains;
+}

@@ -22,3 +22,6 @@ const uint8_t *domain_base(struct domains *domains, const uint8_t *wire);
 
 /* Whether the list knows the last label of a lower-case name. */
 bool domain_is_public(struct domains *domains, const uint8_t *wire);
+
+/* Like domain_base, but by the private section too: one customer's part of a provider. Slow. */
+const uint8_t *domain_tenant(struct domains *domains, const uint8_t *wire);

@@ -6,7 +6,7 @@
 
 #include "dnsmoat/base/buffer.h"
 #include "dnsmoat/base/report.h"
-#include "dnsmoat/dns/name.h"
+#include "dnsmoat/dns/domain.h"
 
 enum {
     SCORE_HIGH = 70
@@ -79,3 +79,17 @@ void score_describe_baseline(const struct score_history *history, struct buffer 
 
 /* The agent's queries in the minute before `time`. */
 unsigned score_history_rate(const struct score_history *history, int64_t time);
+
+/* What some labels show by themselves, with no past. */
+struct label_traits {
+    unsigned data_bits;   /* in the stretch that looks most like an encoding */
+    const char *encoding; /* a literal */
+    unsigned odd_bytes;   /* those that no host name holds */
+    bool is_conventional; /* none, or a few words such as `api` */
+};
+
+/* Whole lower-case wire labels, `size` bytes in all. */
+struct label_traits score_labels(const struct scorer *scorer, const uint8_t *labels, size_t size);
+
+/* The scorer's own Public Suffix List. */
+struct domains *scorer_domains(struct scorer *scorer);
