@@ -19,7 +19,8 @@ static void add_cells(struct columns *columns, const struct log_entry *alert)
 static int alerts(struct input *input, const struct arguments *arguments)
 {
     static const struct entry_view view = {
-        LOG_ALERTS, "no alerts match", alert_fields, layout, ARRAY_LENGTH(layout), add_cells,
+        LOG_ALERTS,           "no alerts match", alert_fields,    layout,
+        ARRAY_LENGTH(layout), add_cells,         .observe = NULL,
     };
     listing_print_entries(&view, input, arguments);
     return EXIT_DONE;

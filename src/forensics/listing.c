@@ -126,6 +126,8 @@ void listing_print_entries(const struct entry_view *view, struct input *input,
     const struct log_entry *entry = NULL;
     while (!ferror(stdout) && (entry = input_next_entry(input, view->table)) != NULL) {
         listing.count++;
+        if (view->observe != NULL)
+            view->observe(view->context, entry);
         if (listing.json)
             fields_print_json(view->fields, entry, &listing.line);
         else

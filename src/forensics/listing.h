@@ -26,6 +26,9 @@ struct entry_view {
     const struct column *layout;
     size_t column_count;
     void (*add_cells)(struct columns *columns, const struct log_entry *entry);
+    /* Optional: is shown each entry too. */
+    void (*observe)(void *context, const struct log_entry *entry);
+    void *context;
 };
 
 void listing_print_entries(const struct entry_view *view, struct input *input,

@@ -4,11 +4,14 @@
 #include "commands.h"
 #include "dnsmoat/base/clock.h"
 #include "dnsmoat/base/table.h"
+#include "groups.h"
 #include "listing.h"
+#include "timeline.h"
 
 enum {
     AGENT_LIMIT = 200000, /* later ones are counted together as "*" */
     AGENTS_SHOWN = 20,    /* in the table; JSON has them all */
+    SPARKLINE_COLUMNS = 60,
 };
 
 struct totals {
@@ -28,6 +31,7 @@ struct summary {
     int64_t verdicts[VERDICT_COUNT + 1]; /* the last is for those of later releases */
     int64_t rate_limited;
     int64_t alerts;
+    struct timeline timeline;
     struct table index;
     struct arena arena;
     struct totals **agents;
@@ -58,13 +62,6 @@ static struct totals *totals_of(struct summary *summary, const char *agent)
     return totals;
 }
 
-/* A file can hold any number, and a sum must not overflow. */
-static void add_amount(int64_t *sum, int64_t amount)
-{
-    if (amount > 0)
-        *sum += SMALLER(amount, INT64_MAX - *sum);
-}
-
 static void add_row(struct totals *totals, const struct log_row *row)
 {
     bool answered = row->verdict == VERDICT_LOCAL || row->verdict == VERDICT_ALLOWED;
@@ -82,6 +79,7 @@ static void gather(struct summary *summary, struct input *input)
     while ((row = input_next_row(input)) != NULL) {
         add_row(&summary->all, row);
         add_row(totals_of(summary, row->agent), row);
+        timeline_slot(&summary->timeline, row->time)->sums[0]++;
         summary->first = SMALLER(summary->first, row->time);
         summary->last = LARGER(summary->last, row->time);
         summary->verdicts[SMALLER((uint64_t)row->verdict, VERDICT_COUNT)]++;
@@ -154,6 +152,15 @@ static void print_json(const struct summary *summary)
     buffer_free(&out);
 }
 
+static void print_activity(const struct timeline *timeline)
+{
+    struct buffer line = {0};
+    char text[UNIT_TEXT_SIZE];
+    int64_t width = timeline_sparkline(timeline, SPARKLINE_COLUMNS, &line);
+    printf("\nActivity   %s  (%s each)", buffer_text(&line), duration_format(width, text));
+    buffer_free(&line);
+}
+
 static void print_overview(const struct summary *summary)
 {
     const struct totals *all = &summary->all;
@@ -163,6 +170,8 @@ static void print_overview(const struct summary *summary)
     if (all->queries > 0)
         printf(", from %s to %s", time_format(summary->first, 0, first),
                time_format(summary->last, 0, last));
+    if (all->queries > 0)
+        print_activity(&summary->timeline);
     printf("\nUnlogged   %" PRId64, all->unlogged);
     if (all->unlogged > 0)
         printf(" (%" PRId64 " over the rate limit, %" PRId64 " while the log was unwritable)",

@@ -13,6 +13,7 @@ from harness.namespace import HOST, Namespace  # noqa: E402
 from harness.ports import Ports  # noqa: E402
 from harness.programs import Process  # noqa: E402
 from harness.samples import ZONE  # noqa: E402
+from harness.traffic import Traffic  # noqa: E402
 from harness.upstream import Nsd, Upstream  # noqa: E402
 from harness.world import World  # noqa: E402
 
@@ -105,3 +106,8 @@ def nsd(own, new_folder, new_port):
 @pytest.fixture
 def world(own, new_namespace, new_folder):
     return World(new_namespace(), new_folder(), own)
+
+
+@pytest.fixture
+def traffic(tmp_path):
+    return Traffic(tmp_path / "traffic.pcap")

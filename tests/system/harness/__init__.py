@@ -11,6 +11,7 @@ faults     many queries at once, and the sums that must hold after a fault
 terminal   a program on a pseudo-terminal
 web        HTTP and echo servers in a namespace
 world      a machine for `dnsmoat run`, with an ordinary user
+traffic    queries at chosen times, as a capture
 ports      ports that no other test has
 samples    names and records that many tests share
 waiting    waiting for a condition

@@ -1,0 +1,50 @@
+/* What the analyses need to know about one row. */
+#pragma once
+
+#include "dnsmoat/store/row.h"
+
+/* The policy kept the query from the outside. */
+bool verdict_is_stop(int64_t verdict);
+
+/* The pattern of the `allow` that a row's `rule` names; NULL for any other, and for none. */
+const char *rule_allowed_pattern(const char *rule);
+
+/* The operator chose the name (an exact rule, an approval, a local name), not the agent. */
+bool row_is_fixed(const struct log_row *row);
+
+bool row_is_approved(const struct log_row *row);
+
+/*
+ * Of a row with a name: a reverse lookup, or an expansion that stays inside the network, whose
+ * name is asked by itself too.
+ */
+bool row_is_background(const struct log_row *row);
+
+/* What a policy would match a row's name with, for that row's agent and at its time. */
+struct match row_match(const struct log_row *row, const struct policy *policy);
+
+/* Whether the text, as a line of a rule file, would be just this one name. */
+bool text_is_host_name(const char *name);
+/* Whether the name ends in a top-level domain that is only used inside a network. */
+bool text_is_internal(const char *name);
+/* Whether the name looks like a public one with a search suffix after it. */
+bool text_holds_a_name(const char *name);
+
+/* The time within what arithmetic can bear, whatever a file holds. */
+int64_t time_bounded(int64_t wall);
+
+/* A name, split into what an agent was free to choose and the domain that it chose under. */
+struct chosen {
+    struct name asked;
+    struct name name; /* lower case */
+    size_t size;      /* of the labels below the wildcard, or else below the base domain */
+};
+
+/* False for a row without a name. */
+bool row_chosen(const struct log_row *row, struct chosen *chosen);
+
+/* "s" unless the count is one. */
+static inline const char *plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
