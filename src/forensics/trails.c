@@ -96,15 +96,15 @@ static bool rhythm_add(struct rhythm *rhythm, int64_t time)
 static bool is_templated(const struct chosen *chosen, unsigned bits)
 {
     const uint8_t *wire = chosen->name.wire;
-    if (bits >= SECRET_BITS || bits >= TEMPLATE_BITS_A_BYTE * chosen->size)
-        return false;
-    size_t joints = 0;
-    for (size_t at = 0; at < chosen->size; at += wire[at] + 1U) {
-        joints += at > 0;
+    size_t dots = 0;
+    size_t hyphens = 0;
+    for (size_t at = 0; bits < SECRET_BITS && at < chosen->size; at += wire[at] + 1U) {
+        dots += at > 0;
         for (size_t i = 1; i <= wire[at]; i++)
-            joints += wire[at + i] == '-';
+            hyphens += wire[at + i] == '-';
     }
-    return joints >= TEMPLATE_JOINTS;
+    return hyphens >= TEMPLATE_JOINTS ||
+           (dots + hyphens >= TEMPLATE_JOINTS && bits < TEMPLATE_BITS_A_BYTE * chosen->size);
 }
 
 /* The bits of data in a name that seems to be made of it; else 0. */

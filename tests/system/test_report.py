@@ -1,8 +1,9 @@
 """The report says the right thing first, and is inert in a browser."""
 
+import contextlib
 import html.parser
-import json
 import random
+import sqlite3
 
 import pytest
 
@@ -36,14 +37,16 @@ class Page(html.parser.HTMLParser):
 
 
 @pytest.fixture
-def hostile_export(tmp_path):
-    """Unlike the daemon's log, a file from elsewhere can hold markup in any field."""
-    path = tmp_path / "hostile.jsonl"
-    row = {"id": 1, "time": "2026-01-01T00:00:00Z", "agent": MARKUP, "type": "A", "bits": 200,
-           "name": f"{HASH}.<script>.example", "verdict": "allowed", "score": 99,
-           "rule": "allow *.example", "country": "<b"}
-    path.write_text(json.dumps(row) + "\n")
-    return path
+def forged_log(proxy, upstream):
+    """The daemon escapes names, but a file from elsewhere can hold markup in any field."""
+    upstream.set("*.wild.example 60 A 192.0.2.1")
+    daemon = proxy("allow *.wild.example", "hold-score off")
+    daemon.query(f"{HASH}.<script>.wild.example")
+    daemon.stop()
+    with contextlib.closing(sqlite3.connect(daemon.state / "log.db")) as database, database:
+        database.execute("UPDATE queries SET agent = ?1, country = ?1", [MARKUP])
+        database.execute("UPDATE leases SET agent = ?1, name = ?1", [MARKUP])
+    return daemon.state
 
 
 def test_the_conclusion_follows_what_happened(proxy, upstream, tmp_path):
@@ -80,9 +83,9 @@ def test_the_output_is_private_and_never_replaces_the_evidence(traffic, tmp_path
     traffic.run("report", "--geoip", traffic.path, status=2)
 
 
-def test_markup_stays_text_in_chromium(hostile_export, new_namespace, tmp_path):
+def test_markup_stays_text_in_chromium(forged_log, new_namespace, tmp_path):
     chromium = tool("chromium")
-    dnsmoat_log("report", hostile_export, "-o", tmp_path / "report.html")
+    dnsmoat_log("report", forged_log, "-o", tmp_path / "report.html")
     result = new_namespace().run(
         chromium, "--headless", "--no-sandbox", "--disable-gpu", "--no-first-run",
         "--disable-background-networking", "--disable-component-update", "--disable-sync",
