@@ -299,6 +299,7 @@ static int decode(struct input *input, const struct arguments *arguments)
     if (!trails_init(&decoding.trails))
         return EXIT_BROKEN;
     groups_init(&decoding.carriers, sizeof(struct carrier), CARRIER_BYTES);
+    input_omit_details(input);
     const struct log_row *row = NULL;
     for (int64_t sequence = 0; (row = input_next_row(input)) != NULL; sequence++) {
         if (hunts)

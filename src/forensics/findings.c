@@ -13,6 +13,8 @@ enum {
     SHARING_AGENTS = 3,
     SHARED_LABEL_BITS = 48,
     MEMBERS_NAMED = 4,
+    LEAK_POINTS = 15,
+    STOPPED_LIMIT = 85,
 };
 
 struct drawing {
@@ -49,6 +51,15 @@ static void add_trail(struct finding *finding, struct trail *trail)
     trail->reported = true;
 }
 
+/* Data that got out is worse than any that was only tried. */
+static int64_t score_with_fate(const struct finding *finding)
+{
+    if (finding->paid_bits > 0 && finding->score >= SCORE_HIGH)
+        return SMALLER(LARGER(finding->score + LEAK_POINTS, STOPPED_LIMIT + 1), 100);
+    bool is_stopped = finding->stopped == finding->names;
+    return is_stopped ? SMALLER(finding->score, STOPPED_LIMIT) : finding->score;
+}
+
 /* Takes the evidence that has been written. */
 static void add_finding(struct drawing *drawing, struct sign sign, struct trail **trails,
                         size_t count)
@@ -66,9 +77,7 @@ static void add_finding(struct drawing *drawing, struct sign sign, struct trail 
     };
     for (size_t i = 0; i < count; i++)
         add_trail(&finding, trails[i]);
-    /* What got out is worse than what was tried. */
-    if (finding.paid_bits > 0)
-        finding.score = SMALLER(finding.score + 10, 100);
+    finding.score = score_with_fate(&finding);
     describe_fate(&drawing->evidence, &finding);
     finding.evidence = arena_text(&findings->arena, drawing->evidence.data);
     buffer_clear(&drawing->evidence);

@@ -82,6 +82,7 @@ static int hunt(struct input *input, const struct arguments *arguments)
     struct trails trails;
     if (!trails_init(&trails))
         return EXIT_BROKEN;
+    input_omit_details(input);
     const struct log_row *row = NULL;
     while ((row = input_next_row(input)) != NULL)
         trails_add(&trails, row);

@@ -351,3 +351,11 @@ bool input_refresh(struct input *input)
     input->progress.enabled = false;
     return true;
 }
+
+void input_omit_details(struct input *input)
+{
+    for (struct feed *feed = input->feeds; feed < input->feeds + input->count; feed++) {
+        if (feed->source->kind->omit_details != NULL)
+            feed->source->kind->omit_details(feed->source);
+    }
+}

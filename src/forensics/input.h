@@ -29,6 +29,9 @@ struct row_origin input_origin(const struct input *input);
 /* Whether any source has stopped before its end. input_run says why. */
 bool input_failed(const struct input *input);
 
+/* As log_reader_omit_details, for the sources that gain by it. */
+void input_omit_details(struct input *input);
+
 /* Before any row is read: leaves only the last `count`. */
 void input_keep_last(struct input *input, uint64_t count);
 /* False, and said, if a source cannot be followed. */

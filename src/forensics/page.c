@@ -145,7 +145,7 @@ static void write_tiles(struct buffer *out, const struct dossier *dossier)
         {"queries", dossier->all.count, true},
         {"agents", (int64_t)dossier->agents.count, true},
         {"queries stopped", dossier->stopped, is_known},
-        {"names sent upstream", leaks->sent, is_known},
+        {"names sent out", leaks->sent, is_known},
         {"bits paid", leaks->bits, is_known},
         {"findings", (int64_t)dossier->findings.count, true},
     };

@@ -7,6 +7,8 @@
 /* The daemon's score forgets after this long. */
 #define SLOW_SPAN (2 * HOUR)
 #define PLAIN_BEACON_SPAN HOUR
+/* Faster than this, the pauses in a busy agent's ordinary use look regular too. */
+#define LEAST_PERIOD (8 * SECOND)
 
 enum {
     STREAM_NAMES = 8,
@@ -19,6 +21,7 @@ enum {
     BEACON_GAPS = 11,
     PLAIN_BEACON_GAPS = 24,
     BEACON_LABEL_BITS = 48,
+    SAMPLE_SHOWN = 100, /* characters */
 };
 
 static bool is_most(int64_t part, int64_t whole)
@@ -67,7 +70,8 @@ void describe_span(struct buffer *out, int64_t first, int64_t last)
 void describe_sample(struct buffer *out, const struct trail *trail)
 {
     char text[NAME_TEXT_SIZE];
-    buffer_format(out, ", such as %s", name_format(trail->sample.wire, text));
+    bool is_long = strlen(name_format(trail->sample.wire, text)) > SAMPLE_SHOWN;
+    buffer_format(out, ", such as %.*s%s", SAMPLE_SHOWN, text, is_long ? "..." : "");
 }
 
 static void describe_data(struct buffer *out, const struct trail *trail)
@@ -154,7 +158,7 @@ static const char *beacon_trait(struct trails *trails, const struct trail *trail
 {
     const struct rhythm *rhythm = &trail->rhythm;
     if (rhythm->gaps < BEACON_GAPS || !is_most(rhythm->regular, rhythm->gaps) ||
-        is_housekeeping(trail))
+        rhythm->period < LEAST_PERIOD || is_housekeeping(trail))
         return NULL;
     if (is_most(trail->names - trail->conventional, rhythm->gaps))
         return "with a new name each time";

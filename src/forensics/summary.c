@@ -75,6 +75,7 @@ static void add_row(struct totals *totals, const struct log_row *row)
 
 static void gather(struct summary *summary, struct input *input)
 {
+    input_omit_details(input);
     const struct log_row *row = NULL;
     while ((row = input_next_row(input)) != NULL) {
         add_row(&summary->all, row);

@@ -63,6 +63,7 @@ static const char *value_of(const struct field *field, const struct log_row *row
 static void gather(struct groups *ranks, struct input *input, const struct field *field,
                    enum measure measure)
 {
+    input_omit_details(input);
     const struct log_row *row = NULL;
     while ((row = input_next_row(input)) != NULL) {
         char word[MNEMONIC_SIZE];

@@ -5,7 +5,8 @@
 #include "codecs.h"
 #include "rows.h"
 
-/* Queries closer than this are one lookup: its types, retries and search expansions. */
+/* Queries with no longer silence between are one lookup: its types, retries and search expansions.
+ */
 #define LOOKUP_TIME (3 * SECOND)
 #define TRAIL_BYTES (128 * MIB)
 
@@ -54,8 +55,16 @@ void trails_free(struct trails *trails)
     free(trails->agent_names);
 }
 
-static bool is_new(struct trails *trails, uint64_t hash)
+static bool is_new(struct trails *trails, struct trail *trail, uint64_t hash)
 {
+    for (size_t i = 0; i < ARRAY_LENGTH(trail->first_names); i++) {
+        if (trail->first_names[i] == hash)
+            return false;
+        if (trail->first_names[i] == 0) {
+            trail->first_names[i] = hash;
+            return true;
+        }
+    }
     uint64_t mask = 0;
     for (unsigned i = 1; i <= SEEN_BITS_A_NAME; i++)
         mask |= UINT64_C(1) << (hash >> (64 - 6 * i) & 63);
@@ -73,7 +82,9 @@ static bool rhythm_add(struct rhythm *rhythm, int64_t time)
 {
     int64_t gap = time - rhythm->last_beat;
     bool is_first = rhythm->last_beat == 0;
-    if (gap < LOOKUP_TIME)
+    int64_t silence = time - rhythm->last_query;
+    rhythm->last_query = LARGER(rhythm->last_query, time);
+    if (silence < LOOKUP_TIME)
         return false;
     rhythm->last_beat = time;
     if (is_first)
@@ -116,6 +127,8 @@ static unsigned data_in(const struct trails *trails, const struct chosen *chosen
     *traits = score_labels(trails->scorer, wire,
                            is_bare ? (size_t)wire[0] + (wire[0] > 0) : chosen->size);
     unsigned bits = LARGER(traits->data_bits, traits->odd_bytes * 8);
+    if (traits->odd_bytes * 8 > traits->data_bits)
+        traits->encoding = "raw bytes";
     if (is_bare) {
         traits->is_conventional = bits < ENCODED_BASE_BITS;
         return traits->is_conventional ? 0 : bits;
@@ -162,14 +175,13 @@ void trails_add(struct trails *trails, const struct log_row *row)
     struct hash_key key = trails->key;
     key.words[0] = hash_bytes(&key, row->agent, strlen(row->agent));
     uint64_t hash = hash_bytes(&key, row->name, strlen(row->name));
-    __builtin_prefetch(&trails->seen[hash % SEEN_WORDS]);
     struct trail *trail =
         groups_add_row(&trails->groups, row->agent, row->base != NULL ? row->base : row->name, row);
     add_amount(&trail->paid_bits, row->bits);
     if (rhythm_add(&trail->rhythm, time_bounded(row->time)))
         trail->group.weight += BEAT_WEIGHT;
     struct chosen chosen;
-    if ((!is_new(trails, hash) && trail->names > 0) || !row_chosen(row, &chosen))
+    if (!is_new(trails, trail, hash) || !row_chosen(row, &chosen))
         return;
     uint32_t *agent_names = &trails->agent_names[key.words[0] % AGENT_COUNTERS];
     if (trail->names == 0)

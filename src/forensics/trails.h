@@ -9,6 +9,7 @@ enum {
 
 /* The gaps between lookups that come at about the same period. */
 struct rhythm {
+    int64_t last_query;
     int64_t last_beat;
     int64_t period;
     uint32_t gaps;
@@ -20,6 +21,7 @@ struct rhythm {
 struct trail {
     struct group group;
     struct rhythm rhythm;
+    uint64_t first_names[2]; /* hashed; most trails have no more, and never touch the filter */
     int64_t names;
     int64_t conventional; /* such as www, api and the bare domain */
     int64_t encoded;

@@ -14,53 +14,68 @@ static const char *const selections[] = {
     [PAGE_OF_QUERIES] = (QUERY_COLUMNS),
 };
 
+#define BRIEF_COLUMNS "id, time, agent, client, name, asked, type, verdict, rule, base, score, bits"
+
+/* Where a column of the queries is in the selection; -1 if it is left out. */
+static int place(const struct page *page, int column)
+{
+    static const uint8_t counted_from_one[COLUMN_COUNTRY + 1] = {
+        [COLUMN_ID] = 1,   [COLUMN_TIME] = 2,  [COLUMN_AGENT] = 3,  [COLUMN_CLIENT] = 4,
+        [COLUMN_NAME] = 5, [COLUMN_ASKED] = 6, [COLUMN_TYPE] = 7,   [COLUMN_VERDICT] = 8,
+        [COLUMN_RULE] = 9, [COLUMN_BASE] = 10, [COLUMN_SCORE] = 11, [COLUMN_BITS] = 12,
+    };
+    return page->brief ? counted_from_one[column] - 1 : column;
+}
+
 static int64_t number_at(sqlite3_stmt *found, int column)
 {
+    if (column < 0)
+        return LOG_ABSENT;
     sqlite3_value *value = sqlite3_column_value(found, column);
     return sqlite3_value_type(value) == SQLITE_NULL ? LOG_ABSENT : sqlite3_value_int64(value);
 }
 
 static const char *text_at(struct page *page, sqlite3_stmt *found, int column)
 {
-    const char *text = (const char *)sqlite3_column_text(found, column);
+    const char *text = column >= 0 ? (const char *)sqlite3_column_text(found, column) : NULL;
     return text != NULL ? arena_text(&page->text, text) : NULL;
 }
 
 static void copy_names(struct page *page, sqlite3_stmt *found, struct log_row *row)
 {
-    row->name = text_at(page, found, COLUMN_NAME);
+    row->name = text_at(page, found, place(page, COLUMN_NAME));
     if (row->name == NULL)
         return;
-    const char *asked = text_at(page, found, COLUMN_ASKED);
+    const char *asked = text_at(page, found, place(page, COLUMN_ASKED));
     row->asked = asked != NULL ? asked : row->name;
-    int64_t base = number_at(found, COLUMN_BASE);
+    int64_t base = number_at(found, place(page, COLUMN_BASE));
     if (base >= 0 && (uint64_t)base < strlen(row->name))
         row->base = row->name + base;
 }
 
 static void copy_row(struct page *page, sqlite3_stmt *found, struct log_row *row)
 {
-    const char *agent = text_at(page, found, COLUMN_AGENT);
-    const char *client = text_at(page, found, COLUMN_CLIENT);
+    const char *agent = text_at(page, found, place(page, COLUMN_AGENT));
+    const char *client = text_at(page, found, place(page, COLUMN_CLIENT));
     *row = (struct log_row){
-        .id = number_at(found, COLUMN_ID),
-        .time = number_at(found, COLUMN_TIME),
+        .id = number_at(found, place(page, COLUMN_ID)),
+        .time = number_at(found, place(page, COLUMN_TIME)),
         .agent = agent != NULL ? agent : "",
         .client = client != NULL && client[0] == '\0' ? agent : client,
-        .transport = number_at(found, COLUMN_TRANSPORT),
-        .type = number_at(found, COLUMN_TYPE),
-        .verdict = number_at(found, COLUMN_VERDICT),
-        .rcode = number_at(found, COLUMN_RCODE),
-        .rule = text_at(page, found, COLUMN_RULE),
-        .score = number_at(found, COLUMN_SCORE),
-        .entropy = number_at(found, COLUMN_ENTROPY),
-        .length = number_at(found, COLUMN_LENGTH),
-        .rate = number_at(found, COLUMN_RATE),
-        .unique_subdomains = number_at(found, COLUMN_UNIQUE_SUBDOMAINS),
-        .bits = number_at(found, COLUMN_BITS),
-        .answers = text_at(page, found, COLUMN_ANSWERS),
-        .asn = number_at(found, COLUMN_ASN),
-        .country = text_at(page, found, COLUMN_COUNTRY),
+        .transport = number_at(found, place(page, COLUMN_TRANSPORT)),
+        .type = number_at(found, place(page, COLUMN_TYPE)),
+        .verdict = number_at(found, place(page, COLUMN_VERDICT)),
+        .rcode = number_at(found, place(page, COLUMN_RCODE)),
+        .rule = text_at(page, found, place(page, COLUMN_RULE)),
+        .score = number_at(found, place(page, COLUMN_SCORE)),
+        .entropy = number_at(found, place(page, COLUMN_ENTROPY)),
+        .length = number_at(found, place(page, COLUMN_LENGTH)),
+        .rate = number_at(found, place(page, COLUMN_RATE)),
+        .unique_subdomains = number_at(found, place(page, COLUMN_UNIQUE_SUBDOMAINS)),
+        .bits = number_at(found, place(page, COLUMN_BITS)),
+        .answers = text_at(page, found, place(page, COLUMN_ANSWERS)),
+        .asn = number_at(found, place(page, COLUMN_ASN)),
+        .country = text_at(page, found, place(page, COLUMN_COUNTRY)),
     };
     copy_names(page, found, row);
 }
@@ -90,7 +105,8 @@ bool page_load(struct page *page, struct database *database, size_t table, int64
     page_clear(page);
     bool queries = table == PAGE_OF_QUERIES;
     sqlite3_stmt *found = database_prepare(
-        database, "SELECT %s FROM %s WHERE id > %lld AND id <= %lld ORDER BY id", selections[table],
+        database, "SELECT %s FROM %s WHERE id > %lld AND id <= %lld ORDER BY id",
+        page->brief ? BRIEF_COLUMNS : selections[table],
         queries ? QUERY_TABLE : schema_table_name((enum log_table)table), after, through);
     if (found == NULL)
         return database_blame_file(database);

@@ -17,6 +17,7 @@ struct page {
     size_t count;
     size_t next;
     struct arena text;
+    bool brief; /* of queries: see log_reader_omit_details */
 };
 
 /*

@@ -255,3 +255,8 @@ int64_t log_reader_stretch_end(struct log_reader *reader, int64_t after)
         reader->database.handle != NULL && schema_stretch_end(&reader->database, after, &last_id);
     return known ? last_id : 0;
 }
+
+void log_reader_omit_details(struct log_reader *reader)
+{
+    reader->positions[PAGE_OF_QUERIES].page.brief = true;
+}

@@ -73,6 +73,11 @@ def test_ordinary_polling_is_no_beacon(traffic, name):
     assert found(traffic, 0) == []
 
 
+def test_busy_use_of_a_name_is_no_beacon(traffic):
+    traffic.everyday(3000, HOUR, ["k7f3q9x2m4zt8w.evil.example"])
+    assert found(traffic, 0) == []
+
+
 def test_agents_that_share_an_odd_domain_are_found_together(traffic):
     clients = [f"10.0.0.{n}" for n in range(1, 5)]
     for client, part in zip(clients, cut(SECRET.hex(), 24)):

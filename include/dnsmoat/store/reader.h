@@ -32,3 +32,9 @@ void log_reader_seek(struct log_reader *reader, int64_t id);
  * the last id of the stretch that follows the id `after`, or 0 if that runs to the end.
  */
 int64_t log_reader_stretch_end(struct log_reader *reader, int64_t after);
+
+/*
+ * For speed, later rows may lack the transport, the rcode, the features behind the score, the
+ * answers and their location.
+ */
+void log_reader_omit_details(struct log_reader *reader);

@@ -75,6 +75,11 @@ static uint64_t seek_near_end(struct source *source, const struct filter *filter
     return found;
 }
 
+static void omit_details(struct source *source)
+{
+    log_reader_omit_details(reader_of(source));
+}
+
 static void refresh(struct source *source)
 {
     log_reader_refresh(reader_of(source));
@@ -93,6 +98,7 @@ static const struct source_kind own_log_source = {
     .failure = failure,
     .next_entry = next_entry,
     .seek_near_end = seek_near_end,
+    .omit_details = omit_details,
     .refresh = refresh,
     .progress = progress,
 };

@@ -39,6 +39,8 @@ struct source_kind {
     const struct log_entry *(*next_entry)(struct source *source, enum log_table table);
     /* Moves to where at least `wanted` rows that pass remain, or all; returns how many do. */
     uint64_t (*seek_near_end)(struct source *source, const struct filter *filter, uint64_t wanted);
+    /* As log_reader_omit_details. */
+    void (*omit_details)(struct source *source);
     /* Takes in what has been added since the end was reached. */
     void (*refresh)(struct source *source);
     /* How much has been read, from 0 to 1; negative if that is not known. */
