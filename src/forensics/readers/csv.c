@@ -165,6 +165,8 @@ static void read_row(struct text *text, const char *line)
     struct buffer whole = {0};
     struct buffer copy = {0};
     enum split split = SPLIT_OPEN;
+    uint64_t first = text->reading->number;
+    uint64_t added = text->reading->queue.added;
     for (int lines = 1;; lines++) {
         buffer_add(&whole, line);
         buffer_clear(&copy);
@@ -183,6 +185,9 @@ static void read_row(struct text *text, const char *line)
                      text->csv.count);
     else
         export_read_row(text, cells);
+    /* The lines that a stray quote took with it may have been rows. */
+    if (text->reading->queue.added == added)
+        text->reading->unreadable += text->reading->number - first;
     buffer_free(&whole);
     buffer_free(&copy);
 }

@@ -49,25 +49,48 @@ static void read_object(struct text *text, const json_t *object)
     reading_skip(text->reading, "it is JSON, but not that of a known DNS log");
 }
 
-static void read_objects(struct text *text, const char *at)
+/*
+ * jansson refuses \u0000, so a NUL in a name would keep its query out of sight. It becomes \x00, as
+ * Zeek and Suricata spell other odd bytes. Returns the new end.
+ */
+static char *respell_nuls(char *text)
 {
-    const char *end = at + strlen(at);
+    static const char spelled[] = "\\\\x00";
+    char *out = text + strcspn(text, "\\");
+    for (const char *at = out; *at != '\0';) {
+        if (take_text(&at, "\\u0000")) {
+            out = mempcpy(out, spelled, strlen(spelled));
+            continue;
+        }
+        if (at[0] == '\\' && at[1] != '\0')
+            *out++ = *at++;
+        *out++ = *at++;
+    }
+    *out = '\0';
+    return out;
+}
+
+/* False if the text is not JSON. */
+static bool read_objects(struct text *text, char *at)
+{
+    const char *end = respell_nuls(at);
     while (*(at += strspn(at, BETWEEN_OBJECTS)) != '\0' && text->reading->failure == NULL) {
         json_error_t error;
         json_t *object = json_loadb(at, (size_t)(end - at), JSON_DISABLE_EOF_CHECK, &error);
-        if (object == NULL) {
-            reading_skip(text->reading, "bad JSON: %s", error.text);
-            return;
-        }
+        if (object == NULL)
+            return reading_skip(text->reading, "bad JSON: %s", error.text);
         read_object(text, object);
         json_decref(object);
         at += error.position;
     }
+    return true;
 }
 
 /* An indented object ends at the first brace that stands no further in than the one that opened. */
 static void read_indented(struct text *text, size_t indent)
 {
+    struct reading *reading = text->reading;
+    uint64_t first = reading->number;
     struct buffer whole = {0};
     buffer_add(&whole, "{");
     while (whole.length <= TEXT_LINE_LIMIT && text_next_line(text)) {
@@ -77,13 +100,14 @@ static void read_indented(struct text *text, size_t indent)
         if (depth <= indent && line[depth] == '}')
             break;
     }
-    read_objects(text, whole.data);
+    if (!read_objects(text, whole.data))
+        reading->unreadable += reading->number - first;
     buffer_free(&whole);
 }
 
 bool json_lines_read(struct text *text, char *at)
 {
-    const char *start = at + strspn(at, BETWEEN_OBJECTS);
+    char *start = at + strspn(at, BETWEEN_OBJECTS);
     if (*start != '{')
         return *start == '\0';
     const char *inside = start + 1 + strspn(start + 1, " \t");

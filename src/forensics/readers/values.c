@@ -33,16 +33,21 @@ static unsigned take_escape(const char **text, enum spelling spelling)
     return (unsigned)strtoul((const char[]){at[1], at[2], '\0'}, NULL, 16);
 }
 
+/* These spellings leave a dot inside a label bare, so one that can end no label is part of one. */
 bool spelled_name_parse(struct name *name, const char *text, enum spelling spelling)
 {
-    if (spelling == SPELLING_ZONE || strchr(text, '\\') == NULL)
-        return name_parse(name, text[0] != '\0' ? text : ".");
+    if (spelling == SPELLING_ZONE || strchr(text, '\\') == NULL) {
+        bool parsed = name_parse(name, text[0] != '\0' ? text : ".");
+        if (parsed || spelling == SPELLING_ZONE)
+            return parsed;
+    }
     char zone[NAME_TEXT_SIZE];
     size_t length = 0;
     while (*text != '\0' && length + sizeof("\\DDD") < sizeof(zone)) {
-        if (*text == '\\')
-            length += (size_t)snprintf(zone + length, sizeof(zone) - length, "\\%03u",
-                                       take_escape(&text, spelling));
+        if (*text == '\\' || (*text == '.' && (length == 0 || zone[length - 1] == '.')))
+            length +=
+                (size_t)snprintf(zone + length, sizeof(zone) - length, "\\%03u",
+                                 *text == '.' ? (unsigned)*text++ : take_escape(&text, spelling));
         else
             zone[length++] = *text++;
     }
