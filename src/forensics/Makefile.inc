@@ -82,3 +82,8 @@ bench-log: tests/bench/own_log$(EXEEXT) dnsmoat-log$(EXEEXT)
 .PHONY: bench-log
 
 include src/forensics/readers/Makefile.inc
+
+EXTRA_DIST += tests/bench/capture
+bench-capture: dnsmoat-log$(EXEEXT)
+	$(AM_V_at)$(PYTHON) $(srcdir)/tests/bench/capture ./dnsmoat-log$(EXEEXT)
+.PHONY: bench-capture

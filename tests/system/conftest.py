@@ -13,6 +13,7 @@ from harness.namespace import HOST, Namespace  # noqa: E402
 from harness.ports import Ports  # noqa: E402
 from harness.programs import Process  # noqa: E402
 from harness.samples import ZONE  # noqa: E402
+from harness.sources import Sources  # noqa: E402
 from harness.traffic import Traffic  # noqa: E402
 from harness.upstream import Nsd, Upstream  # noqa: E402
 from harness.world import World  # noqa: E402
@@ -38,6 +39,11 @@ def new_folder(cleanup):
         folder.chmod(0o755)
         return folder
     return make
+
+
+@pytest.fixture
+def sources(tmp_path):
+    return Sources(tmp_path)
 
 
 @pytest.fixture

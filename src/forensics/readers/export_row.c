@@ -56,22 +56,33 @@ static int64_t read_value(enum field_kind kind, const char *cell)
     }
 }
 
+static const char *trim(const char *cell, char room[CELL_LIMIT + 1])
+{
+    cell += strspn(cell, " ");
+    size_t length = strlen(cell);
+    while (length > 0 && cell[length - 1] == ' ')
+        length--;
+    text_copy(room, length + 1, cell);
+    return room;
+}
+
 static bool read_field(struct text *text, const struct field *field, const char *cell,
                        struct log_row *row)
 {
     void *member = (char *)row + field->offset;
-    bool is_empty = cell == NULL || cell[0] == '\0';
-    if (!is_empty && strlen(cell) > CELL_LIMIT)
+    cell = cell != NULL ? cell : "";
+    if (strlen(cell) > CELL_LIMIT)
         return reading_skip(text->reading, "its %s is over %d bytes", field->name, CELL_LIMIT);
     if (field->kind == FIELD_TEXT) {
-        *(const char **)member = is_empty ? NULL : cell;
+        *(const char **)member = cell[0] != '\0' ? cell : NULL;
         return true;
     }
+    char room[CELL_LIMIT + 1];
+    cell = trim(cell, room);
     if (field->kind == FIELD_TIME)
-        return is_empty ? reading_skip(text->reading, "it has no time")
-                        : calendar_read_cell(&text->calendar, cell, member);
-    *(int64_t *)member = is_empty ? LOG_ABSENT : read_value(field->kind, cell);
-    return is_empty || *(int64_t *)member != LOG_ABSENT ||
+        return calendar_read_cell(&text->calendar, cell, member);
+    *(int64_t *)member = cell[0] != '\0' ? read_value(field->kind, cell) : LOG_ABSENT;
+    return cell[0] == '\0' || *(int64_t *)member != LOG_ABSENT ||
            reading_skip(text->reading, "'%.60s' is not a value for %s", cell, field->name);
 }
 

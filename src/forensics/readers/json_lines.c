@@ -74,6 +74,7 @@ static char *respell_nuls(char *text)
 static bool read_objects(struct text *text, char *at)
 {
     const char *end = respell_nuls(at);
+    text->has_json = true;
     while (*(at += strspn(at, BETWEEN_OBJECTS)) != '\0' && text->reading->failure == NULL) {
         json_error_t error;
         json_t *object = json_loadb(at, (size_t)(end - at), JSON_DISABLE_EOF_CHECK, &error);

@@ -1,5 +1,6 @@
 #include "text.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* A system's log may hold much else before its first query. */
@@ -111,9 +112,29 @@ static char *skip_priority(char *line)
     return found ? line + (at - line) : line;
 }
 
+/* A log that has been through a terminal or a web page has colours and no-break spaces. */
+static void clean(char *line)
+{
+    char *out = strpbrk(line, "\033\xc2");
+    if (out == NULL || strstr(line, "{\"") != NULL)
+        return;
+    for (const char *at = out; *at != '\0';) {
+        if (take_text(&at, "\033[")) {
+            at += strspn(at, "0123456789;:");
+            at += *at != '\0';
+        } else if (take_text(&at, "\xc2\xa0")) {
+            *out++ = ' ';
+        } else {
+            *out++ = *at++;
+        }
+    }
+    *out = '\0';
+}
+
 /* The earliest word that a format knows decides, so a name further on cannot pose as a message. */
 void text_read_message(struct text *text, char *line)
 {
+    clean(line);
     char *at = skip_priority(line);
     for (int word = 0; word < PREFIX_WORD_LIMIT && *(at += strspn(at, " \t")) != '\0'; word++) {
         if (offer(text, message_readers, ARRAY_LENGTH(message_readers), at))
@@ -122,6 +143,8 @@ void text_read_message(struct text *text, char *line)
     }
     if (text->stamp.kind == STAMP_NONE && !is_remark(line))
         reading_skip(text->reading, "it is not a line of a known log");
+    else if (strstr(line, "query[") != NULL || strstr(line, "): query: ") != NULL)
+        reading_skip(text->reading, "it seems to hold a query, in an unknown form");
     else if (text->ending[0] == '\0')
         text->reading->cut = true;
 }
@@ -161,6 +184,9 @@ static void report(const struct text *text)
         reading_say(reading, SAY_WARNING, "it is empty");
     else if (text->bytes_read == 0)
         reading_fail(reading, "it is empty");
+    else if (!text->recognised && text->has_json && reading->unreadable > 0)
+        reading_fail(reading, "unknown format: line %" PRIu64 ": %s", reading->first_unreadable,
+                     reading->first_reason);
     else if (!text->recognised)
         reading_fail(reading,
                      "unknown format: this is not a dnsmoat log or export, a capture, or a query "

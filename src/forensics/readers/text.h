@@ -37,6 +37,7 @@ struct text {
     struct stamp stamp; /* of the line */
     bool is_wrapped;    /* the line came out of a container's JSON log */
     bool recognised;
+    bool has_json;
     uint64_t bytes_read;
     uint64_t mark;
     int64_t stand_in_time;
