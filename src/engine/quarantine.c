@@ -44,14 +44,28 @@ static void fill_fact(struct fact *fact, enum quarantine_origin origin, int64_t 
     text_copy(fact->text, sizeof(fact->text), reason != NULL ? reason : "");
 }
 
+static void enforce(struct engine *engine, const struct fact *fact, const char *agent)
+{
+    quarantine_restore(engine, fact);
+    claims_reconsider(engine, agent);
+    gates_close(engine, agent);
+}
+
+static void impose_unstored(struct engine *engine, const char *agent, int64_t until,
+                            const char *reason)
+{
+    struct fact fact = {0};
+    text_copy(fact.agent, sizeof(fact.agent), agent);
+    fill_fact(&fact, QUARANTINE_AUTOMATIC, engine->wall, until, reason);
+    enforce(engine, &fact, agent);
+}
+
 static void impose(struct engine *engine, const char *agent, enum quarantine_origin origin,
                    int64_t until, const char *reason)
 {
     struct fact *fact = storage_add(engine, FACT_QUARANTINE, agent, NULL);
     fill_fact(fact, origin, engine->wall, until, reason);
-    quarantine_restore(engine, fact);
-    claims_reconsider(engine, agent);
-    gates_close(engine, agent);
+    enforce(engine, fact, agent);
     if (origin == QUARANTINE_OPERATOR)
         leases_end_for(engine, agent);
 }
@@ -68,7 +82,10 @@ void quarantine_automatically(struct engine *engine, const struct agent *agent, 
     if (!named && engine->quarantines.count >= ADDRESS_QUARANTINE_LIMIT)
         return;
     int64_t until = named ? TIME_NEVER : engine->wall + ADDRESS_QUARANTINE_TIME;
-    impose(engine, agent->name, QUARANTINE_AUTOMATIC, until, reason);
+    if (!named && storage_is_backlogged(engine))
+        impose_unstored(engine, agent->name, until, reason);
+    else
+        impose(engine, agent->name, QUARANTINE_AUTOMATIC, until, reason);
     engine_record_action(engine, "quarantine", agent->name, NULL, until,
                          (struct actor){NOBODY, reason});
 }
@@ -83,7 +100,7 @@ void quarantine_end_automatic(struct engine *engine, const char *agent)
 void quarantine_end_expired(struct engine *engine)
 {
     void **quarantines = keyed_list(&engine->quarantines);
-    for (size_t i = 0; quarantines[i] != NULL; i++) {
+    for (size_t i = 0; quarantines[i] != NULL && !storage_is_backlogged(engine); i++) {
         struct quarantine *quarantine = quarantines[i];
         if (engine->wall < quarantine->until)
             continue;
@@ -179,8 +196,8 @@ void quarantine_start(struct engine *engine, bool facts_lost)
     for (size_t i = 0; i < count; i++)
         carry_out_offline(engine, &orders[i]);
     free(orders);
-    struct actor daemon = {NOBODY,
-                           "the stored state was damaged, so who was in quarantine is lost"};
+    struct actor daemon = {
+        NOBODY, "the stored state was damaged or deleted, so who was in quarantine is lost"};
     struct error error;
     if (facts_lost)
         engine_quarantine(engine, EVERY_AGENT, daemon, &error);

@@ -3,6 +3,10 @@
 #define RETRY_TIME SECOND
 #define CHECKPOINT_TIME MINUTE
 
+enum {
+    BACKLOG_LIMIT = 8192
+};
+
 struct fact *storage_add(struct engine *engine, const char *kind, const char *agent,
                          const uint8_t *name)
 {
@@ -12,6 +16,11 @@ struct fact *storage_add(struct engine *engine, const char *kind, const char *ag
         name_set(&fact->name, name);
     engine_wake_by(engine, engine->now);
     return fact;
+}
+
+bool storage_is_backlogged(const struct engine *engine)
+{
+    return engine->storage.pending.fact_count >= BACKLOG_LIMIT;
 }
 
 void storage_hand_over(struct engine *engine, struct journal *last)

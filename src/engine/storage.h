@@ -34,6 +34,9 @@ struct engine;
 struct fact *storage_add(struct engine *engine, const char *kind, const char *agent,
                          const uint8_t *name);
 
+/* Whether so much waits for the disk that changes which a flood can cause should add no more. */
+bool storage_is_backlogged(const struct engine *engine);
+
 void storage_advance(struct engine *engine);
 void storage_finish(struct engine *engine, const char *failure);
 /* Queues the clock alone, so that a crash forfeits little of what the buckets have regained. */

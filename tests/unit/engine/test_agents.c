@@ -231,6 +231,26 @@ static void data_dressed_as_a_reverse_lookup_does_not_pass_the_hold(void **state
     rig_free(rig);
 }
 
+static void a_flood_queues_only_so_much_for_a_broken_disk(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create("quarantine after=1 within=10m\n");
+    const char *name =
+        "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a.evil.example";
+    rig->disk_broken = true;
+    char client[ADDRESS_TEXT_SIZE];
+    for (unsigned i = 0; i < 9000; i++) {
+        snprintf(client, sizeof(client), "10.1.%u.%u", i / 256, i % 256);
+        rig_send(rig, client, name, TYPE_A);
+    }
+    assert_int_equal(rig_ask(rig, client, "localhost", TYPE_A), VERDICT_QUARANTINED);
+    assert_in_range(engine_changes_made(rig->engine), 8192, 8200);
+    rig->disk_broken = false;
+    rig_run(rig, HOUR + 2 * MINUTE);
+    assert_int_equal(rig_count_notices(rig, "release"), 9000);
+    rig_free(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -245,6 +265,7 @@ int main(void)
         RIG_TEST(an_automatic_quarantine_does_not_reorder_the_leases_of_others),
         RIG_TEST(one_agents_slow_names_leave_room_for_the_leases_of_others),
         RIG_TEST(data_dressed_as_a_reverse_lookup_does_not_pass_the_hold),
+        RIG_TEST(a_flood_queues_only_so_much_for_a_broken_disk),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
