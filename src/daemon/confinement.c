@@ -44,9 +44,9 @@ static const char *const free_calls[] = {
     /* Files: the state folder, and whatever a reload reads */
     "access", "faccessat", "faccessat2", "fadvise64", "fallocate", "fdatasync", "flock",
     "fstat", "fstat64", "fstatat64", "fstatfs", "fstatfs64", "fsync", "ftruncate", "ftruncate64",
-    "getcwd", "getdents64", "lstat", "lstat64", "newfstatat", "open", "openat", "readlink",
-    "readlinkat", "rename", "renameat", "renameat2", "stat", "stat64", "statfs", "statfs64", "statx",
-    "unlink", "unlinkat",
+    "getcwd", "getdents", "getdents64", "lstat", "lstat64", "newfstatat", "open", "openat",
+    "readlink", "readlinkat", "rename", "renameat", "renameat2", "stat", "stat64", "statfs",
+    "statfs64", "statx", "unlink", "unlinkat",
     /* Sockets */
     "accept", "accept4", "bind", "connect", "getpeername", "getsockname", "getsockopt", "recv",
     "recvfrom", "recvmmsg", "recvmmsg_time64", "recvmsg", "send", "sendmmsg", "sendmsg", "sendto",
