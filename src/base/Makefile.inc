@@ -43,3 +43,4 @@ unit_tests += \
 libcore_a_SOURCES += \
 	include/dnsmoat/base/distance.h \
 	src/base/distance.c
+libcore_a_SOURCES += include/dnsmoat/base/stamps.h src/base/stamps.c

@@ -17,7 +17,9 @@ enum {
 static void print_release(const json_t *row)
 {
     print_line("released %s", agent_phrase(field_text(row, "agent")));
-    if (field_flag(row, "all_quarantined"))
+    if (field_text(row, "stopped")[0] != '\0')
+        print_line("%s, so all agents stay in quarantine", field_text(row, "stopped"));
+    else if (field_flag(row, "all_quarantined"))
         puts("the quarantine of all agents still holds it; 'dnsmoat release --all' ends that");
     else if (strcmp(field_text(row, "agent"), EVERY_AGENT) == 0 &&
              field_number(row, "quarantined") > 0)

@@ -58,7 +58,9 @@ static void write_daemon(FILE *stream, const json_t *row)
             field_number(row, "log_lost"));
     write_failure(stream, "THE LOG CANNOT BE WRITTEN", field_text(row, "log_failure"));
     write_failure(stream, "CHANGES CANNOT BE STORED", field_text(row, "state_failure"));
-    if (field_flag(row, "all_quarantined"))
+    const char *stopped = field_text(row, "stopped");
+    write_failure(stream, "ALL AGENTS ARE IN QUARANTINE", stopped);
+    if (field_flag(row, "all_quarantined") && stopped[0] == '\0')
         fputs("ALL AGENTS ARE IN QUARANTINE; 'dnsmoat release --all' ends it\n", stream);
 }
 

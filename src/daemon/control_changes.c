@@ -124,6 +124,7 @@ bool control_release(struct control_call *call)
     open_row(call, call->message->agent, NULL);
     json_put_integer(&call->json, "quarantined", (int64_t)totals.quarantined);
     json_put_bool(&call->json, "all_quarantined", totals.all_quarantined);
+    json_put_text(&call->json, "stopped", totals.stopped);
     json_close_object(&call->json);
     return true;
 }

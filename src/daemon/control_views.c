@@ -51,6 +51,7 @@ static void put_daemon(struct control_call *call)
     put_count(json, "approvals", totals.approvals);
     put_count(json, "quarantined", totals.quarantined);
     json_put_bool(json, "all_quarantined", totals.all_quarantined);
+    json_put_text(json, "stopped", totals.stopped);
     put_count(json, "spent_bits", totals.spent_bits);
     put_count(json, "budget_bits", totals.budget_bits);
     put_count(json, "log_written", log.rows_written);

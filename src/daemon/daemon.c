@@ -171,6 +171,7 @@ static int start(struct daemon *daemon, struct bound *bound, struct report *repo
         say(SAY_WARNING, "%s; serving without a filter", error.text);
     daemon->started = clock_now().wall;
     engine_start(daemon->engine, facts_lost, clock_now());
+    lookout_start(daemon);
     if (daemon->guest != NULL)
         daemon->guest->on_ready(daemon->guest->context);
     say_ready(policy);
@@ -202,6 +203,7 @@ static void release(struct daemon *daemon)
         server_free(daemon->server);
         metrics_free(daemon->exposition.server);
         fetcher_free(daemon->fetcher);
+        lookout_free(&daemon->lookout);
         timer_free(daemon->engine_timer);
         store_close(daemon->store);
         daemon->store = NULL;

@@ -13,6 +13,7 @@
 #include "events.h"
 #include "exposition.h"
 #include "hook_process.h"
+#include "lookout.h"
 #include "reload.h"
 
 struct daemon {
@@ -35,6 +36,7 @@ struct daemon {
     struct exposition exposition;
     struct hook_process hook_process;
     struct reload reload;
+    struct lookout lookout;
     struct control_desk control;
     int64_t started; /* wall */
     bool paused;     /* until the log's writer has caught up */

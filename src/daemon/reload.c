@@ -122,10 +122,13 @@ static void finish(void *context)
     } else if (fixed != NULL) {
         report_error(report, (struct place){policy_file(reload->policy), 0},
                      "a change to '%s' takes a restart; undo it to reload the rest", fixed);
+    } else if (daemon->policy->auto_reload && stamps_difference(&report->files) != 0) {
+        report_error(report, (struct place){0}, "a file changed while it was being read");
     }
     reload->failed = report->error_count > 0;
     if (report->error_count == 0)
         swap_in(daemon);
+    lookout_follow_reload(daemon, &report->files);
     report_print(report);
     if (report->error_count > 0)
         say(SAY_ERROR, "the reload failed; the old policy stays in force");

@@ -62,6 +62,7 @@ void engine_free(struct engine *engine)
     table_free(&engine->requests);
     table_free(&engine->health);
     keyed_free(&engine->quarantines);
+    free(engine->stop);
     journal_free(&engine->storage.pending);
     free(engine);
 }

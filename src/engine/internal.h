@@ -45,6 +45,7 @@ struct engine {
     struct gates gates;
     struct table requests;
     struct table quarantines;
+    struct quarantine *stop; /* see engine_set_stop; or NULL */
     struct table health;
 
     struct episodes episodes;       /* the daemon's own */

@@ -19,7 +19,9 @@ static struct quarantine *find_own(const struct engine *engine, const char *agen
 const struct quarantine *quarantine_find(const struct engine *engine, const char *agent)
 {
     const struct quarantine *own = find_own(engine, agent);
-    return own != NULL ? own : find_own(engine, EVERY_AGENT);
+    if (own == NULL)
+        own = find_own(engine, EVERY_AGENT);
+    return own != NULL ? own : engine->stop;
 }
 
 void quarantine_restore(struct engine *engine, const struct fact *fact)
@@ -215,9 +217,50 @@ bool engine_quarantine(struct engine *engine, const char *agent, struct actor ac
     return true;
 }
 
+/* A hook that hears "release" of all agents may let them go, so it must not while one remains. */
+static void record_release(struct engine *engine, const char *agent, struct actor actor)
+{
+    bool partial = strcmp(agent, EVERY_AGENT) == 0 && quarantine_find(engine, agent) != NULL;
+    engine_record_action(engine, partial ? "partial-release" : "release", agent, NULL, 0, actor);
+}
+
+static void begin_stop(struct engine *engine, const char *reason)
+{
+    size_t size = strlen(reason) + 1;
+    engine->stop = memory_zeroed(1, sizeof(*engine->stop) + size);
+    engine->stop->origin = QUARANTINE_OPERATOR;
+    engine->stop->since = engine->wall;
+    engine->stop->until = TIME_NEVER;
+    memcpy(engine->stop->reason, reason, size);
+    claims_reconsider(engine, EVERY_AGENT);
+    gates_close(engine, EVERY_AGENT);
+    leases_end_for(engine, EVERY_AGENT);
+    waiters_reconsider(engine);
+    engine_record_action(engine, "quarantine", EVERY_AGENT, NULL, TIME_NEVER,
+                         (struct actor){NOBODY, reason});
+}
+
+void engine_set_stop(struct engine *engine, const char *reason, struct moment now)
+{
+    struct quarantine *old = engine->stop;
+    if (old == NULL ? reason == NULL : reason != NULL && strcmp(old->reason, reason) == 0)
+        return;
+    engine_set_time(engine, now);
+    engine->stop = NULL;
+    free(old);
+    if (reason != NULL)
+        begin_stop(engine, reason);
+    else
+        record_release(engine, EVERY_AGENT, (struct actor){NOBODY, "there is no stop file now"});
+    engine_advance(engine, now);
+}
+
 static bool explain_nothing_to_release(const struct engine *engine, const char *agent,
                                        struct error *error)
 {
+    if (engine->stop != NULL)
+        return error_set(error, "%s, so all agents stay in quarantine; no release ends that",
+                         engine->stop->reason);
     if (strcmp(agent, EVERY_AGENT) == 0)
         return error_set(error, "no quarantine of all agents is in force%s",
                          engine->quarantines.count > 0
@@ -241,7 +284,7 @@ bool engine_release(struct engine *engine, const char *agent, struct actor actor
     if (quarantine == NULL)
         return explain_nothing_to_release(engine, resolved, error);
     lift(engine, quarantine);
-    engine_record_action(engine, "release", resolved, NULL, 0, actor);
+    record_release(engine, resolved, actor);
     return true;
 }
 

@@ -23,7 +23,7 @@ struct engine;
 void quarantine_restore(struct engine *engine, const struct fact *fact);
 void quarantine_start(struct engine *engine, bool facts_lost);
 
-/* The agent's own, else the one of every agent, else NULL. */
+/* The agent's own, else the one of every agent, else the stop, else NULL. */
 const struct quarantine *quarantine_find(const struct engine *engine, const char *agent);
 
 /* It leaves the agent's leases alone: ending them would be a signal that nobody paid for. */

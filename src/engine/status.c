@@ -91,5 +91,7 @@ void engine_totals(const struct engine *engine, struct engine_totals *totals)
     totals->requests = engine->requests.count;
     engine_visit_grants(engine, count_approval, &totals->approvals);
     totals->all_quarantined = quarantine_find(engine, EVERY_AGENT) != NULL;
-    totals->quarantined = engine->quarantines.count - totals->all_quarantined;
+    totals->quarantined =
+        engine->quarantines.count - (keyed_find_text(&engine->quarantines, EVERY_AGENT) != NULL);
+    totals->stopped = engine->stop != NULL ? engine->stop->reason : NULL;
 }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "dnsmoat/base/lines.h"
 #include "dnsmoat/base/paths.h"
 #include "loader.h"
 
@@ -278,6 +279,30 @@ bool read_on_event(struct loader *loader, char **words)
     return true;
 }
 
+bool read_stop_file(struct loader *loader, char **words)
+{
+    const char *path = source_path(loader, words[0]);
+    if (path == NULL)
+        return false;
+    loader->policy->stop_file = path;
+    struct stat status;
+    char *folder = path_beside(path, ".");
+    if (stat(folder, &status) != 0)
+        loader_warning(loader, "cannot look into the folder of the stop file %s: %s", path,
+                       strerror(errno));
+    free(folder);
+    return true;
+}
+
+bool read_auto_reload(struct loader *loader, char **words)
+{
+    bool on = strcasecmp(words[0], "on") == 0;
+    /* A sandbox can write to its project's files, and must not widen its own policy that way. */
+    loader->policy->auto_reload = on && loader->sources->sandbox == NULL;
+    return on || is_off(words[0]) ||
+           loader_error(loader, "auto-reload: '%s' is neither on nor off", words[0]);
+}
+
 bool read_egress(struct loader *loader, char **words)
 {
     const char *floor = words[1] != NULL ? word_value(words[1], "floor") : NULL;
@@ -297,6 +322,7 @@ bool read_geoip(struct loader *loader, char **words)
             return false;
         if (loader->policy->geoip_count == GEOIP_LIMIT)
             return loader_error(loader, "more geoip files than the limit of %d", GEOIP_LIMIT);
+        stamps_add(&loader->report->files, path);
         loader->index->geoip[loader->policy->geoip_count++] = (struct setting){path, loader->place};
     }
     return true;
@@ -306,6 +332,7 @@ static void check_program(struct loader *loader, const struct setting *program)
 {
     struct stat status;
     loader->place = program->place;
+    stamps_add(&loader->report->files, program->text);
     if (stat(program->text, &status) != 0)
         loader_error(loader, "cannot run %s: %s; on-event takes a path, relative to this file",
                      program->text, strerror(errno));

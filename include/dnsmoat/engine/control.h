@@ -55,7 +55,13 @@ bool engine_quarantine(struct engine *engine, const char *agent, struct actor ac
 bool engine_release(struct engine *engine, const char *agent, struct actor actor,
                     struct error *error);
 
-/* The same two for a daemon that is not running: what to store for its next start. */
+/*
+ * The stop file's quarantine of all agents, which lasts while `reason` is not NULL. It stands
+ * beside an operator's, is not stored, and no release ends it. Saying the same again does nothing.
+ */
+void engine_set_stop(struct engine *engine, const char *reason, struct moment now);
+
+/* Quarantine and release for a daemon that is not running: what to store for its next start. */
 bool engine_offline_quarantine(const char *agent, bool release, struct actor actor, int64_t wall,
                                struct journal *journal, struct notice *notice, struct error *error);
 
@@ -170,6 +176,7 @@ struct engine_totals {
     size_t approvals;
     size_t quarantined; /* single agents */
     bool all_quarantined;
+    const char *stopped; /* the reason given to engine_set_stop, or NULL */
 };
 
 void engine_totals(const struct engine *engine, struct engine_totals *totals);

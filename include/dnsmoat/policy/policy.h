@@ -85,6 +85,9 @@ struct policy {
     struct endpoint metrics; /* port 0: off */
     struct setting egress;   /* the name of an nftables table */
     int64_t egress_floor;
+    const char *stop_file; /* or NULL */
+    bool auto_reload;
+    struct stamps files; /* all that it was made from */
 
     uint64_t total_budget_bits;
     size_t lease_limit;
