@@ -32,6 +32,13 @@ NEED_LIBRARY([MICROHTTPD], [libmicrohttpd], [libmicrohttpd-dev])
 NEED_LIBRARY([PCAP], [libpcap], [libpcap-dev])
 NEED_LIBRARY([ZLIB], [zlib], [zlib1g-dev])
 NEED_LIBRARY([YAML], [yaml-0.1], [libyaml-dev])
+
+AC_ARG_WITH([curl], [AS_HELP_STRING([--without-curl], [leave out dnsmoat-log ship])])
+AS_CASE([$with_curl], [no], [], [yes], [], [PKG_CHECK_EXISTS([libcurl >= 7.62], [with_curl=yes],
+    [with_curl=no; AC_MSG_WARN([dnsmoat-log ship needs libcurl: apt install libcurl4-openssl-dev])])])
+AS_IF([test "$with_curl" = yes], [NEED_LIBRARY([CURL], [libcurl >= 7.62], [libcurl4-openssl-dev])])
+AM_CONDITIONAL([HAVE_CURL], [test "$with_curl" = yes])
+
 AS_IF([test -n "$missing"],
     [AC_MSG_ERROR([libraries are missing. On Debian or Ubuntu: apt install$missing])])
 AC_SUBST([LIBRARY_CFLAGS])

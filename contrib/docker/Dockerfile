@@ -14,7 +14,7 @@ RUN objdump -p /staged/usr/bin/dnsmoat* | awk '$1 == "NEEDED" { print "*/" $2 }'
 FROM $BASE
 COPY --from=build /packages /tmp/packages
 RUN apt-get update \
-    && xargs apt-get install -y --no-install-recommends publicsuffix </tmp/packages \
+    && xargs apt-get install -y --no-install-recommends ca-certificates publicsuffix </tmp/packages \
     && rm -rf /tmp/packages /var/lib/apt/lists/* \
     && useradd --system --uid 953 --user-group --home-dir /var/lib/dnsmoat dnsmoat \
     && install -d -o dnsmoat -g dnsmoat -m 750 /var/lib/dnsmoat

@@ -87,3 +87,16 @@ EXTRA_DIST += tests/bench/capture
 bench-capture: dnsmoat-log$(EXEEXT)
 	$(AM_V_at)$(PYTHON) $(srcdir)/tests/bench/capture ./dnsmoat-log$(EXEEXT)
 .PHONY: bench-capture
+dnsmoat_log_SOURCES += \
+	src/forensics/ship.c \
+	src/forensics/ship_batch.c \
+	src/forensics/ship_batch.h \
+	src/forensics/ship_client.h \
+	src/forensics/ship_cursor.c \
+	src/forensics/ship_cursor.h
+if HAVE_CURL
+dnsmoat_log_SOURCES += src/forensics/ship_client.c
+dnsmoat_log_LDADD += $(CURL_LIBS)
+else
+dnsmoat_log_SOURCES += src/forensics/ship_absent.c
+endif

@@ -23,3 +23,4 @@ extern const struct command decode_command;
 extern const struct command suggest_command;
 extern const struct command replay_command;
 extern const struct command report_command;
+extern const struct command ship_command;

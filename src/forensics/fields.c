@@ -56,6 +56,24 @@ const struct field action_fields[] = {
     OF_ENTRY("reason", text, FIELD_TEXT), {0},
 };
 
+const struct field lease_fields[] = {
+    OF_ENTRY("id", id, FIELD_INTEGER),     OF_ENTRY("time", time, FIELD_TIME),
+    OF_ENTRY("agent", agent, FIELD_TEXT),  OF_ENTRY("name", name, FIELD_TEXT),
+    OF_ENTRY("rule", rule, FIELD_TEXT),    OF_ENTRY("upstream", upstream, FIELD_TEXT),
+    OF_ENTRY("bits", bits, FIELD_INTEGER), OF_ENTRY("opened", opened, FIELD_INTEGER),
+    OF_ENTRY("until", until, FIELD_TIME),  {0},
+};
+
+const struct field unlogged_fields[] = {
+    OF_ENTRY("id", id, FIELD_INTEGER),
+    OF_ENTRY("time", time, FIELD_TIME),
+    OF_ENTRY("until", until, FIELD_TIME),
+    OF_ENTRY("agent", agent, FIELD_TEXT),
+    OF_ENTRY("reason", kind, FIELD_TEXT),
+    OF_ENTRY("count", count, FIELD_INTEGER),
+    {0},
+};
+
 const char *field_word(enum field_kind kind, int64_t number, char text[MNEMONIC_SIZE])
 {
     if (number < 0 || number > UINT16_MAX)
@@ -91,18 +109,22 @@ static void put_number(struct json_writer *json, const struct field *field, int6
         json_put_text(json, field->name, field_word(field->kind, number, word));
 }
 
+void field_put_json(struct json_writer *json, const struct field *field, const void *record)
+{
+    const void *member = (const char *)record + field->offset;
+    if (field->kind == FIELD_TEXT)
+        json_put_text(json, field->name, *(const char *const *)member);
+    else
+        put_number(json, field, *(const int64_t *)member);
+}
+
 void fields_print_json(const struct field *fields, const void *record, struct buffer *scratch)
 {
     buffer_clear(scratch);
     struct json_writer json = {.out = scratch};
     json_open_object(&json, NULL);
-    for (const struct field *field = fields; field->name != NULL; field++) {
-        const void *member = (const char *)record + field->offset;
-        if (field->kind == FIELD_TEXT)
-            json_put_text(&json, field->name, *(const char *const *)member);
-        else
-            put_number(&json, field, *(const int64_t *)member);
-    }
+    for (const struct field *field = fields; field->name != NULL; field++)
+        field_put_json(&json, field, record);
     json_close_object(&json);
     fwrite(scratch->data, 1, scratch->length, stdout);
 }

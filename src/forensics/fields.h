@@ -27,12 +27,16 @@ enum {
     QUERY_FIELD_COUNT = 21
 };
 
-extern const struct field query_fields[];  /* of a log_row */
-extern const struct field alert_fields[];  /* of a log_entry */
-extern const struct field action_fields[]; /* of a log_entry */
+extern const struct field query_fields[];    /* of a log_row */
+extern const struct field alert_fields[];    /* of a log_entry */
+extern const struct field action_fields[];   /* of a log_entry */
+extern const struct field lease_fields[];    /* of a log_entry */
+extern const struct field unlogged_fields[]; /* of a log_entry */
 
 /* The word for a transport, type, verdict or rcode; NULL if it is absent. */
 const char *field_word(enum field_kind kind, int64_t number, char text[MNEMONIC_SIZE]);
+
+void field_put_json(struct json_writer *json, const struct field *field, const void *record);
 
 /* One line on standard output. `scratch` is only kept to spare allocations. */
 void fields_print_json(const struct field *fields, const void *record, struct buffer *scratch);

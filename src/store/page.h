@@ -1,11 +1,12 @@
 /* A short run of a table's rows, copied out so that no statement stays open. */
 #pragma once
 
+#include "dnsmoat/store/reader.h"
 #include "schema.h"
 
 enum {
     PAGE_ROWS = 512,
-    PAGE_OF_QUERIES = LOG_TABLE_COUNT,
+    PAGE_OF_QUERIES = LOG_QUERIES,
 };
 
 /* A zeroed page is empty and ready. */

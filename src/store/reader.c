@@ -19,6 +19,7 @@ enum {
 struct position {
     int64_t after;   /* the last id that was handed out */
     int64_t through; /* the table's last id at the refresh */
+    int64_t oldest;  /* as last asked for */
     bool broken;     /* the page ends where the file could no longer be read */
     struct page page;
 };
@@ -29,6 +30,7 @@ struct log_reader {
     bool had_index;
     bool failed;
     struct position positions[TABLES];
+    char identity[LOG_IDENTITY_SIZE];
 
     char *ring_path; /* NULL for a database on its own */
     struct ring ring;
@@ -83,6 +85,7 @@ static bool read_extent(struct log_reader *reader, size_t queries)
 {
     struct database *database = &reader->database;
     bool good = database_run(database, "BEGIN") &&
+                schema_identity(database, reader->identity, sizeof(reader->identity)) &&
                 schema_last_id(database, QUERY_TABLE, &reader->positions[queries].through);
     for (enum log_table table = 0; good && table < LOG_TABLE_COUNT; table++)
         good =
@@ -238,13 +241,23 @@ int64_t log_reader_last_id(const struct log_reader *reader)
     return LARGER(last, (int64_t)word_get(&reader->ring.file->next_id) - 1);
 }
 
+int64_t log_reader_last_id_in(const struct log_reader *reader, size_t table)
+{
+    return table == LOG_QUERIES ? log_reader_last_id(reader) : reader->positions[table].through;
+}
+
 void log_reader_seek(struct log_reader *reader, int64_t id)
 {
-    struct position *at = &reader->positions[PAGE_OF_QUERIES];
+    log_reader_seek_in(reader, LOG_QUERIES, id);
+}
+
+void log_reader_seek_in(struct log_reader *reader, size_t table, int64_t id)
+{
+    struct position *at = &reader->positions[table];
     page_clear(&at->page);
     at->after = id;
     at->broken = false;
-    if (reader->ring.file != NULL)
+    if (table == LOG_QUERIES && reader->ring.file != NULL)
         reader->cursor = ring_begin(&reader->ring);
 }
 
@@ -259,4 +272,37 @@ int64_t log_reader_stretch_end(struct log_reader *reader, int64_t after)
 void log_reader_omit_details(struct log_reader *reader)
 {
     reader->positions[PAGE_OF_QUERIES].page.brief = true;
+}
+
+const char *log_reader_path(const struct log_reader *reader)
+{
+    return reader->database.path;
+}
+
+const char *log_reader_identity(const struct log_reader *reader)
+{
+    return reader->identity;
+}
+
+static bool read_oldest(struct log_reader *reader, size_t table)
+{
+    struct database *database = &reader->database;
+    const char *name =
+        table == LOG_QUERIES ? QUERY_TABLE : schema_table_name((enum log_table)table);
+    char identity[LOG_IDENTITY_SIZE];
+    if (!schema_identity(database, identity, sizeof(identity)) ||
+        !database_number(database, &reader->positions[table].oldest,
+                         "SELECT coalesce((SELECT min(id) FROM %s),"
+                         " (SELECT seq + 1 FROM sqlite_sequence WHERE name = %Q), 1)",
+                         name, name))
+        return database_blame_file(database);
+    return strcmp(identity, reader->identity) == 0 ||
+           error_set(&database->error, "%s was replaced while it was read", database->path);
+}
+
+bool log_reader_oldest_id(struct log_reader *reader, size_t table, int64_t *id)
+{
+    reader->failed = reader->failed || !read_steadily(reader, read_oldest, table);
+    *id = reader->positions[table].oldest;
+    return !reader->failed;
 }

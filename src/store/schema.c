@@ -105,6 +105,20 @@ bool schema_last_id(struct database *database, const char *table, int64_t *id)
     return database_number(database, id, "SELECT seq FROM sqlite_sequence WHERE name = %Q", table);
 }
 
+bool schema_identity(struct database *database, char *identity, size_t size)
+{
+    sqlite3_stmt *found =
+        database_prepare(database, "SELECT value FROM meta WHERE key = 'identity'");
+    if (found == NULL)
+        return false;
+    int code = sqlite3_step(found);
+    const char *text = code == SQLITE_ROW ? (const char *)sqlite3_column_text(found, 0) : NULL;
+    text_copy(identity, size, text != NULL ? text : "");
+    bool done = database_check(database, code);
+    sqlite3_finalize(found);
+    return done;
+}
+
 bool schema_bank_token(struct database *database, size_t bank, int64_t *token)
 {
     return database_number(database, token, "SELECT value FROM meta WHERE key = 'bank-%d'",

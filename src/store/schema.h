@@ -42,6 +42,8 @@ const char *schema_table_name(enum log_table table);
 
 /* The highest id that the table has ever held. */
 bool schema_last_id(struct database *database, const char *table, int64_t *id);
+/* `size` counts the terminator. */
+bool schema_identity(struct database *database, char *identity, size_t size);
 /* The token of the counts that were last taken from a bank of the ring. */
 bool schema_bank_token(struct database *database, size_t bank, int64_t *token);
 bool schema_set_bank_token(struct database *database, size_t bank, int64_t token);

@@ -7,6 +7,11 @@
 
 #include "dnsmoat/store/row.h"
 
+enum {
+    LOG_QUERIES = LOG_TABLE_COUNT, /* where a `size_t table` may also be an enum log_table */
+    LOG_IDENTITY_SIZE = 33,
+};
+
 struct log_reader;
 
 /* `path` is a state folder or a database. A database named log.db is read with its ring. */
@@ -38,3 +43,17 @@ int64_t log_reader_stretch_end(struct log_reader *reader, int64_t after);
  * answers and their location.
  */
 void log_reader_omit_details(struct log_reader *reader);
+
+/* The same two for any table. */
+int64_t log_reader_last_id_in(const struct log_reader *reader, size_t table);
+void log_reader_seek_in(struct log_reader *reader, size_t table, int64_t id);
+
+/* The database's file. */
+const char *log_reader_path(const struct log_reader *reader);
+/* Random, and new whenever the database is. Ids mean something only together with it. */
+const char *log_reader_identity(const struct log_reader *reader);
+/*
+ * The id below which retention has left nothing, as of now and not of the refresh. Fails after any
+ * failure to read, and if the database has been replaced since the refresh.
+ */
+bool log_reader_oldest_id(struct log_reader *reader, size_t table, int64_t *id);

@@ -6,6 +6,7 @@ client     DNS messages and sockets
 upstream   a scriptable server that records what reaches it, and a real nsd
 namespace  network and mount namespaces
 monitoring stored alerts, events for a hook, and metrics
+clickhouse a real ClickHouse server
 load       clients that keep a daemon busy
 faults     many queries at once, and the sums that must hold after a fault
 terminal   a program on a pseudo-terminal

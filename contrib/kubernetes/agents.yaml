@@ -1,0 +1,52 @@
+# A namespace whose pods can ask no resolver but dnsmoat, and an example of such a pod.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: agents
+  labels:
+    # No host network, and no raw sockets with which to forge another agent's address.
+    pod-security.kubernetes.io/enforce: restricted
+---
+# Add a rule for each service that agents may reach, or for an HTTPS proxy. Opening port 443 to all
+# addresses also opens DNS over HTTPS.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: only-dnsmoat
+  namespace: agents
+spec:
+  podSelector: {}
+  policyTypes: [Egress]
+  egress:
+    - to:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: dnsmoat}
+          podSelector:
+            matchLabels: {app: dnsmoat}
+      ports:
+        - {port: 53, protocol: UDP}
+        - {port: 53, protocol: TCP}
+---
+apiVersion: v1
+kind: Pod
+metadata:
+  name: example
+  namespace: agents
+spec:
+  automountServiceAccountToken: false
+  dnsPolicy: None
+  dnsConfig:
+    nameservers: [10.96.0.53]
+    searches: [agents.svc.cluster.local, svc.cluster.local, cluster.local]
+    options:
+      - {name: ndots, value: "5"}
+  containers:
+    - name: agent
+      image: debian:bookworm-slim
+      command: [sleep, infinity]
+      securityContext:
+        runAsUser: 1000
+        runAsNonRoot: true
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        seccompProfile: {type: RuntimeDefault}
