@@ -100,3 +100,4 @@ dnsmoat_log_LDADD += $(CURL_LIBS)
 else
 dnsmoat_log_SOURCES += src/forensics/ship_absent.c
 endif
+EXTRA_DIST += tests/bench/fleet.py
