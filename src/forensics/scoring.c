@@ -70,11 +70,6 @@ static const char *base_within(const char *text, const struct name *name, size_t
     return text;
 }
 
-/*
- * There is no policy to ask, so the reply stands in for one. A name that resolved is weighed like
- * one under an allowed wildcard. Any other is weighed like an unlisted name, which lets the
- * expansions of an unknown search list count once.
- */
 void scoring_apply(struct scoring *scoring, struct log_row *row, const struct name *asked)
 {
     struct name name = *asked;
@@ -84,7 +79,7 @@ void scoring_apply(struct scoring *scoring, struct log_row *row, const struct na
         .name = &name,
         .stem = &name,
         .type = row->type != LOG_ABSENT ? (uint16_t)row->type : TYPE_A,
-        .standing = row->rcode == RCODE_NOERROR ? STANDING_WILDCARD : STANDING_DENIED,
+        .standing = STANDING_OBSERVED,
         .time = row->time,
     };
     struct score score;

@@ -199,6 +199,7 @@ static void measure_past(struct scorer *scorer, struct score_history *history,
         .data_bits = features->shape.data_bits,
         .is_new = query->is_new,
         .is_allowed = query->input->standing == STANDING_WILDCARD,
+        .is_observed = query->input->standing == STANDING_OBSERVED,
     };
     struct finding *finding = &history->finding;
     features->past =

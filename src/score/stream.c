@@ -64,16 +64,19 @@ struct past stream_add(struct stream *stream, struct domains *domains, const str
     if (own.weight == 0)
         return (struct past){0};
 
+    /* An observed client may be a browser or a gateway, for which many domains are nothing odd. */
+    bool spreads = !choice->is_observed || own.bits > 0;
     struct tally *domain = tallies_take(&stream->domains, choice->domain_hash);
     if (counts) {
         bool stays_local = choice->is_allowed && choice->wording.is_plain &&
                            tally_sum(domain).weight >= WILDCARD_SPREAD_LIMIT;
         tally_add_name(domain, own, second);
-        if (!stays_local)
+        if (spreads && !stays_local)
             tally_add_name(&stream->overall, own, second);
     }
     *tally = domain;
-    return (struct past){sum_without(domain, own), sum_without(&stream->overall, own)};
+    return (struct past){sum_without(domain, own),
+                         spreads ? sum_without(&stream->overall, own) : (struct evidence){0}};
 }
 
 void stream_age(struct stream *stream)

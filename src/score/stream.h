@@ -19,6 +19,7 @@ struct choice {
     unsigned data_bits;
     bool is_new;
     bool is_allowed;
+    bool is_observed;
 };
 
 struct stream {

@@ -1,6 +1,7 @@
 """Other programs' logs as sources, and what all sources share."""
 
 import gzip
+import hashlib
 import json
 import os
 
@@ -209,7 +210,7 @@ def test_a_log_without_times_says_so(sources):
 
 def test_unreadable_lines_are_counted_and_other_messages_are_not(sources):
     log = (dnsmasq("started", ASKED) + "Mar  4 05:06:07 host sshd[1]: hello\n\nrubbish\n"
-           + dnsmasq("query[A] a..b from 10.0.0.7", "query[A] a.example", "a\0b", ASKED))
+           + dnsmasq("query[A] a from nobody", "query[A] a.example", "a\0b", ASKED))
     assert len(sources.rows(log)) == 2
     assert "4 unreadable lines; the first is line 5" in sources.said
 
@@ -262,6 +263,18 @@ def test_sources_are_merged_by_time_and_share_an_agents_history(sources):
         ("b.example", 1), ("a.example.com", 2), ("c.example.com", 3), ("a.example.com", 4),
         ("b.example", 5)]
     assert "it is empty" in sources.said
+
+
+def test_many_domains_are_ordinary_unless_their_names_hold_data(sources):
+    def highest(name):
+        return max(sources.column("score", "".join(unbound(i, name=name(i)) for i in range(200))))
+
+    def data(i):
+        return hashlib.sha256(bytes([i])).hexdigest()[:16]
+
+    assert highest(lambda i: f"checkout-eu.shop{i}.com") < 30
+    assert highest(lambda i: f"{data(i)}.shop{i}.com") == 100
+    assert highest(lambda i: f"checkout{i}.shop.com") == 100
 
 
 def test_a_filter_does_not_change_scores(sources):

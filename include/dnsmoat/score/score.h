@@ -29,6 +29,7 @@ enum standing {
     STANDING_FIXED,    /* the operator chose it: an exact rule, an approval, a local name */
     STANDING_WILDCARD, /* the agent chose it, under an `allow` */
     STANDING_DENIED,   /* unlisted, or under `deny` or `sinkhole` */
+    STANDING_OBSERVED, /* there was no policy: it is from a capture or another resolver's log */
 };
 
 struct score_input {
