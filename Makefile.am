@@ -36,6 +36,7 @@ include src/cli/Makefile.inc
 include src/forensics/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/Makefile.inc
+include tests/bench/Makefile.inc
 
 presetsdir = $(pkgdatadir)/rules
 presets_DATA = \
