@@ -32,7 +32,7 @@ struct store_limits daemon_store_limits(const struct policy *policy)
 /* Clients get only the descriptors that the mirror can never need. */
 static size_t connection_limit(size_t listeners)
 {
-    rlim_t reserved = ENGINE_FETCH_LIMIT * FETCH_SOCKET_LIMIT + SPARE_DESCRIPTORS + 2 * listeners;
+    rlim_t reserved = ENGINE_FETCH_LIMIT * FETCH_SOCKET_LIMIT + SPARE_DESCRIPTORS + 3 * listeners;
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     struct rlimit raised = {SMALLER(reserved + CONNECTION_LIMIT, limit.rlim_max), limit.rlim_max};

@@ -19,6 +19,8 @@ libserver_a_SOURCES += \
 	src/net/server.c \
 	src/net/sockets.c \
 	src/net/sockets.h \
+	src/net/steering.c \
+	src/net/steering.h \
 	src/net/stream.c \
 	src/net/stream.h \
 	src/net/tcp.c \
@@ -33,7 +35,8 @@ unit_tests += \
 	tests/unit/net/test_hook \
 	tests/unit/net/test_loop \
 	tests/unit/net/test_metrics \
-	tests/unit/net/test_server
+	tests/unit/net/test_server \
+	tests/unit/net/test_steering
 
 EXTRA_DIST += tests/unit/net/loopback.h
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "dnsmoat/net/server.h"
+#include "steering.h"
 
 enum {
     UDP_BUFFER_SIZE = 2 * 1024 * 1024,
@@ -112,11 +113,27 @@ static void explain(struct buffer *out, const struct endpoint *endpoint, enum tr
         buffer_add(out, strerror(number));
 }
 
-int socket_listen(const struct endpoint *endpoint, enum transport transport, struct error *error)
+static int new_socket(const struct endpoint *endpoint, enum transport transport)
 {
     int type = transport == TRANSPORT_UDP ? SOCK_DGRAM : SOCK_STREAM;
-    int descriptor = socket(endpoint->address.length == 4 ? AF_INET : AF_INET6,
-                            type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    return socket(endpoint->address.length == 4 ? AF_INET : AF_INET6,
+                  type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+int socket_listen_beside(int first)
+{
+    struct endpoint endpoint = socket_endpoint(first);
+    int descriptor = new_socket(&endpoint, TRANSPORT_UDP);
+    if (descriptor < 0 || (turn_on(descriptor, SOL_SOCKET, SO_REUSEPORT) &&
+                           bind_socket(descriptor, &endpoint, TRANSPORT_UDP)))
+        return descriptor;
+    close(descriptor);
+    return -1;
+}
+
+int socket_listen(const struct endpoint *endpoint, enum transport transport, struct error *error)
+{
+    int descriptor = new_socket(endpoint, transport);
     if (descriptor >= 0 && bind_socket(descriptor, endpoint, transport))
         return descriptor;
     int number = errno;
@@ -140,8 +157,13 @@ bool listener_sockets_open(struct listener_sockets *sockets, const struct endpoi
         close(udp);
         udp = -1;
     }
-    *sockets = (struct listener_sockets){udp, tcp};
+    *sockets = (struct listener_sockets){udp, tcp, -1};
     return tcp >= 0;
+}
+
+void listener_sockets_add_lane(struct listener_sockets *sockets)
+{
+    sockets->side_lane = steering_open_lane(sockets->udp);
 }
 
 void listener_sockets_close(const struct listener_sockets *sockets)
@@ -150,4 +172,6 @@ void listener_sockets_close(const struct listener_sockets *sockets)
         close(sockets->udp);
     if (sockets->tcp >= 0)
         close(sockets->tcp);
+    if (sockets->side_lane >= 0)
+        close(sockets->side_lane);
 }

@@ -8,6 +8,9 @@
 /* A non-blocking socket, bound and for TCP listening; or -1. */
 int socket_listen(const struct endpoint *endpoint, enum transport transport, struct error *error);
 
+/* A second UDP socket on the port of one that has SO_REUSEPORT set; or -1. */
+int socket_listen_beside(int first);
+
 /* For options that only tune: a refusal is ignored. */
 void socket_tune(int socket, int level, int option, int value);
 

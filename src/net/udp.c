@@ -7,10 +7,13 @@
 
 #include "dnsmoat/net/watch.h"
 #include "sockets.h"
+#include "steering.h"
 
 enum {
     BATCH_SIZE = 64,
     BATCHES_PER_TURN = 4,
+    /* A client with this many datagrams in a turn that could not empty the queue is flooding. */
+    FLOOD_SHARE = 16,
     /* Not a power of two apart, or the starts of all datagrams would share a few cache sets. */
     DATAGRAM_STRIDE = SERVER_DATAGRAM_LIMIT + 64,
 };
@@ -26,10 +29,23 @@ struct slot {
     struct iovec reply;
 };
 
+struct lane {
+    struct udp_listener *listener;
+    struct watch *watch; /* NULL for a side lane that is not there */
+    int socket;
+};
+
+/* One turn at a lane. The more a client sends, the likelier it is to come first. */
+struct turn {
+    struct address first_client;
+    unsigned first_client_share;
+};
+
 struct udp_listener {
     struct udp_server *server;
-    struct watch *watch;
-    int socket;
+    struct lane main_lane;
+    struct lane side_lane;
+    struct steering steering;
     struct address address;
     bool wildcard; /* only then must each datagram say which address it was sent to */
 };
@@ -113,8 +129,16 @@ static void prepare_slot(struct udp_server *server, size_t index)
     reset_slot(server, index);
 }
 
+static void count_client(struct turn *turn, const struct address *client)
+{
+    if (turn->first_client_share == 0)
+        turn->first_client = *client;
+    turn->first_client_share += address_equal(client, &turn->first_client);
+}
+
 /* Returns whether it has put a reply in `reply`. */
-static bool answer_slot(const struct udp_listener *listener, size_t index, struct msghdr *reply)
+static bool answer_slot(const struct udp_listener *listener, struct turn *turn, size_t index,
+                        struct msghdr *reply)
 {
     struct udp_server *server = listener->server;
     struct slot *slot = &server->slots[index];
@@ -123,6 +147,7 @@ static bool answer_slot(const struct udp_listener *listener, size_t index, struc
                             .listener = (size_t)(listener - server->listeners),
                             .transport = TRANSPORT_UDP,
                             .local = listener->address};
+    count_client(turn, &origin.client.address);
     if (listener->wildcard)
         read_destination(query, &origin);
     bool cut = (query->msg_flags & MSG_TRUNC) != 0;
@@ -151,28 +176,50 @@ static void send_batch(int socket, struct mmsghdr *replies, unsigned count)
 }
 
 /* Returns whether more may be waiting. */
-static bool serve_batch(const struct udp_listener *listener)
+static bool serve_batch(const struct lane *lane, struct turn *turn)
 {
-    struct udp_server *server = listener->server;
-    int count = recvmmsg(listener->socket, server->incoming, BATCH_SIZE, 0, NULL);
+    struct udp_server *server = lane->listener->server;
+    int count = recvmmsg(lane->socket, server->incoming, BATCH_SIZE, 0, NULL);
     unsigned replies = 0;
     for (int i = 0; i < count; i++) {
-        replies += answer_slot(listener, (size_t)i, &server->outgoing[replies].msg_hdr);
+        replies += answer_slot(lane->listener, turn, (size_t)i, &server->outgoing[replies].msg_hdr);
         if (server->closed)
             return false;
         reset_slot(server, (size_t)i);
     }
-    send_batch(listener->socket, server->outgoing, replies);
+    send_batch(lane->socket, server->outgoing, replies);
     return count == BATCH_SIZE;
+}
+
+/* Getting into the side lane takes an overrun; to stay there, it is enough to keep it busy. */
+static void steer(const struct lane *lane, const struct turn *turn, bool overrun)
+{
+    if (!overrun && lane == &lane->listener->main_lane)
+        return;
+    struct steering *steering = &lane->listener->steering;
+    int64_t now = clock_now().steady;
+    if (turn->first_client_share >= FLOOD_SHARE)
+        steering_divert(steering, lane->socket, &turn->first_client, now);
+    steering_expire(steering, lane->socket, now);
 }
 
 static void on_readable(void *context)
 {
-    const struct udp_listener *listener = context;
-    for (int i = 0; i < BATCHES_PER_TURN && !listener->server->paused; i++) {
-        if (!serve_batch(listener))
-            return;
-    }
+    const struct lane *lane = context;
+    const struct udp_server *server = lane->listener->server;
+    struct turn turn = {0};
+    int full = 0;
+    while (full < BATCHES_PER_TURN && !server->paused && serve_batch(lane, &turn))
+        full++;
+    if (!server->closed && lane->listener->side_lane.watch != NULL)
+        steer(lane, &turn, full == BATCHES_PER_TURN);
+}
+
+static void open_lane(struct udp_listener *listener, struct lane *lane, int socket)
+{
+    *lane = (struct lane){.listener = listener, .socket = socket};
+    if (socket >= 0)
+        lane->watch = watch_new(listener->server->loop, socket, on_readable, lane);
 }
 
 struct udp_server *udp_create(struct loop *loop, const struct listener_sockets *sockets,
@@ -188,10 +235,10 @@ struct udp_server *udp_create(struct loop *loop, const struct listener_sockets *
     for (size_t i = 0; i < count; i++) {
         struct udp_listener *listener = &server->listeners[i];
         listener->server = server;
-        listener->socket = sockets[i].udp;
-        listener->address = socket_endpoint(listener->socket).address;
+        listener->address = socket_endpoint(sockets[i].udp).address;
         listener->wildcard = address_is_wildcard(&listener->address);
-        listener->watch = watch_new(loop, listener->socket, on_readable, listener);
+        open_lane(listener, &listener->main_lane, sockets[i].udp);
+        open_lane(listener, &listener->side_lane, sockets[i].side_lane);
     }
     udp_pause(server, false);
     return server;
@@ -206,8 +253,10 @@ static void release(void *context)
 
 void udp_free(struct udp_server *server)
 {
-    for (size_t i = 0; i < server->listener_count; i++)
-        watch_free(server->listeners[i].watch);
+    for (size_t i = 0; i < server->listener_count; i++) {
+        watch_free(server->listeners[i].main_lane.watch);
+        watch_free(server->listeners[i].side_lane.watch);
+    }
     server->closed = true;
     loop_later(server->loop, release, server);
 }
@@ -227,12 +276,16 @@ void udp_reply(struct udp_server *server, const struct origin *origin, const uin
                              .msg_iovlen = 1};
     if (listener->wildcard)
         write_source(&message, &room, origin);
-    (void)sendmsg(listener->socket, &message, 0);
+    (void)sendmsg(listener->main_lane.socket, &message, 0);
 }
 
 void udp_pause(struct udp_server *server, bool paused)
 {
     server->paused = paused;
-    for (size_t i = 0; i < server->listener_count; i++)
-        watch_set(server->listeners[i].watch, paused ? 0 : WATCH_READ);
+    for (size_t i = 0; i < server->listener_count; i++) {
+        const struct udp_listener *listener = &server->listeners[i];
+        watch_set(listener->main_lane.watch, paused ? 0 : WATCH_READ);
+        if (listener->side_lane.watch != NULL)
+            watch_set(listener->side_lane.watch, paused ? 0 : WATCH_READ);
+    }
 }

@@ -27,16 +27,25 @@ static bool enter(const char *path, struct error *error)
     return entered;
 }
 
+static bool listen_here(struct listener_sockets *sockets, const struct endpoint *endpoint,
+                        struct error *error)
+{
+    if (!listener_sockets_open(sockets, endpoint, error))
+        return false;
+    listener_sockets_add_lane(sockets);
+    return true;
+}
+
 bool netns_listen(const char *path, struct listener_sockets *sockets,
                   const struct endpoint *endpoint, struct error *error)
 {
     if (path == NULL)
-        return listener_sockets_open(sockets, endpoint, error);
+        return listen_here(sockets, endpoint, error);
     int home = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
     if (home < 0)
         return error_set(error, "netns= needs /proc: %s", strerror(errno));
     bool entered = enter(path, error);
-    bool bound = entered && listener_sockets_open(sockets, endpoint, error);
+    bool bound = entered && listen_here(sockets, endpoint, error);
     if (entered && !bound)
         error_set(error, "in %s: %s", path, error->text);
     /* Going on would send every upstream query into the agent's network. */

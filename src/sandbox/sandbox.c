@@ -15,7 +15,7 @@ static bool finish_creating(struct sandbox *sandbox, const struct sandbox_plan *
     channel_send(sandbox->channel, 0);
     if (!channel_take_over(sandbox->channel, handed, HANDED_LIMIT - !plan->connected, error))
         return false;
-    sandbox->resolver = (struct listener_sockets){handed[0], handed[1]};
+    sandbox->resolver = (struct listener_sockets){handed[0], handed[1], -1};
     sandbox->netlink = handed[2];
     if (!plan->connected || network_start_uplink(sandbox, error))
         return true;

@@ -21,11 +21,17 @@ enum {
 struct listener_sockets {
     int udp;
     int tcp;
+    int side_lane; /* a second UDP socket, or -1 */
 };
 
 /* Binds both, before privileges are dropped. The error names the likely holder of a busy port. */
 bool listener_sockets_open(struct listener_sockets *sockets, const struct endpoint *endpoint,
                            struct error *error);
+/*
+ * For a listener that clients share: with a side lane, a client that floods is given a receive
+ * queue apart from the others'. Like the binding it may need privileges, and may stay at -1.
+ */
+void listener_sockets_add_lane(struct listener_sockets *sockets);
 void listener_sockets_close(const struct listener_sockets *sockets);
 
 /* Where a message came from and how to reply. A plain value: copy it to reply later. */

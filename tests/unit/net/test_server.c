@@ -5,6 +5,7 @@
 struct rig {
     struct loop *loop;
     struct server *server;
+    struct listener_sockets sockets;
     struct endpoint endpoint;
     struct origin deferred;
     size_t messages;
@@ -46,8 +47,10 @@ static struct rig *start(void **state, const char *address, size_t limit)
 {
     struct listener_sockets sockets;
     struct endpoint endpoint = open_pair(&sockets, address);
+    listener_sockets_add_lane(&sockets);
     struct rig *rig = *state = memory_zeroed(1, sizeof(*rig));
     rig->endpoint = endpoint;
+    rig->sockets = sockets;
     rig->loop = new_loop();
     rig->server = server_create(rig->loop, &sockets, 1, limit,
                                 (struct server_handler){rig, on_message, identify});
@@ -117,6 +120,29 @@ static void a_failing_send_skips_only_its_reply(void **state)
     SEND(socket, "Bigger than a datagram can be");
     SEND(socket, "two");
     EXPECT(rig->loop, socket, "onetwo");
+}
+
+static void send_many(int socket, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        SEND(socket, "x");
+}
+
+static void a_flooder_cannot_fill_the_queue_of_another_client(void **state)
+{
+    struct rig *rig = start(state, "127.0.0.1", 8);
+    int flooder = client(rig, "127.0.0.2", SOCK_DGRAM);
+    int honest = client(rig, "127.0.0.3", SOCK_DGRAM);
+    send_many(flooder, 300);
+    RUN_UNTIL(rig->loop, rig->messages == 300);
+    const int room = 8192;
+    setsockopt(rig->sockets.udp, SOL_SOCKET, SO_RCVBUF, &room, sizeof(room));
+    setsockopt(rig->sockets.side_lane, SOL_SOCKET, SO_RCVBUF, &room, sizeof(room));
+    send_many(flooder, 300);
+    SEND(honest, "honest");
+    EXPECT(rig->loop, honest, "honest");
+    RUN_UNTIL(rig->loop, rig->messages > 301);
+    assert_true(rig->messages < 601);
 }
 
 static void split_and_pipelined_messages_are_answered_after_a_half_close(void **state)
@@ -273,6 +299,7 @@ int main(void)
         TEST(an_ipv6_wildcard_replies),
         TEST(an_overlong_datagram_is_cut_to_its_header),
         TEST(a_failing_send_skips_only_its_reply),
+        TEST(a_flooder_cannot_fill_the_queue_of_another_client),
         TEST(split_and_pipelined_messages_are_answered_after_a_half_close),
         TEST(a_trickle_of_bytes_does_not_keep_a_connection),
         TEST(a_client_that_does_not_read_is_not_read),
