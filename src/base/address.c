@@ -22,9 +22,26 @@ bool address_parse(struct address *address, const char *text)
     return inet_pton(address->length == 4 ? AF_INET : AF_INET6, text, address->bytes) == 1;
 }
 
+/* inet_ntop goes through sprintf, and each logged answer holds an address. */
+static void format_four(const uint8_t *bytes, char *text)
+{
+    for (size_t i = 0; i < 4; i++) {
+        unsigned byte = bytes[i];
+        if (byte >= 100)
+            *text++ = (char)('0' + byte / 100);
+        if (byte >= 10)
+            *text++ = (char)('0' + byte / 10 % 10);
+        *text++ = (char)('0' + byte % 10);
+        *text++ = i < 3 ? '.' : '\0';
+    }
+}
+
 const char *address_format(const struct address *address, char text[ADDRESS_TEXT_SIZE])
 {
-    inet_ntop(address->length == 4 ? AF_INET : AF_INET6, address->bytes, text, ADDRESS_TEXT_SIZE);
+    if (address->length == 4)
+        format_four(address->bytes, text);
+    else
+        inet_ntop(AF_INET6, address->bytes, text, ADDRESS_TEXT_SIZE);
     return text;
 }
 

@@ -47,21 +47,32 @@ static inline void sip_absorb(uint64_t state[4], uint64_t word)
     state[0] ^= word;
 }
 
+static inline uint64_t word_at(const uint8_t *bytes)
+{
+    uint64_t word = 0;
+    memcpy(&word, bytes, sizeof(word));
+    return le64toh(word);
+}
+
+/* The bytes after the last whole word. Where there is one, a load that overlaps it gets them. */
+static inline uint64_t tail_of(const uint8_t *bytes, size_t size)
+{
+    if (size >= 8)
+        return word_at(bytes + size - 8) >> 8 >> (56 - 8 * (size % 8));
+    uint64_t tail = 0;
+    for (size_t i = 0; i < size; i++)
+        tail |= (uint64_t)bytes[i] << (8 * i);
+    return tail;
+}
+
 uint64_t hash_bytes(const struct hash_key *key, const void *data, size_t size)
 {
     uint64_t state[4] = {key->words[0] ^ 0x736f6d6570736575U, key->words[1] ^ 0x646f72616e646f6dU,
                          key->words[0] ^ 0x6c7967656e657261U, key->words[1] ^ 0x7465646279746573U};
     const uint8_t *bytes = data;
-    size_t whole = size - size % 8;
-    for (size_t i = 0; i < whole; i += 8) {
-        uint64_t word = 0;
-        memcpy(&word, bytes + i, 8);
-        sip_absorb(state, le64toh(word));
-    }
-    uint64_t last = (uint64_t)size << 56;
-    for (size_t i = whole; i < size; i++)
-        last |= (uint64_t)bytes[i] << (8 * (i - whole));
-    sip_absorb(state, last);
+    for (size_t i = 0; i + 8 <= size; i += 8)
+        sip_absorb(state, word_at(bytes + i));
+    sip_absorb(state, (uint64_t)size << 56 | tail_of(bytes, size));
     state[2] ^= 0xff;
     sip_round(state);
     sip_round(state);

@@ -54,10 +54,13 @@ bool name_parse(struct name *name, const char *text)
     return !wire.failed;
 }
 
+/* No branch tells letters from digits: in encoded data it could not be predicted. */
 static bool is_shown_plainly(uint8_t byte)
 {
-    return (uint8_t)((byte | 0x20) - 'a') < 26 || (uint8_t)(byte - '0') < 10 || byte == '-' ||
-           byte == '_' || byte == '*' || byte == '/' || byte == '+' || byte == '=';
+    unsigned is_letter = (uint8_t)((byte | 0x20) - 'a') < 26;
+    unsigned is_digit = (uint8_t)(byte - '0') < 10;
+    return is_letter + is_digit > 0 || byte == '-' || byte == '_' || byte == '*' || byte == '/' ||
+           byte == '+' || byte == '=';
 }
 
 const char *name_format(const uint8_t *wire, char text[NAME_TEXT_SIZE])

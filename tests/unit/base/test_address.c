@@ -1,3 +1,5 @@
+#include <arpa/inet.h>
+
 #include "../testing.h"
 
 #include "dnsmoat/base/memory.h"
@@ -93,10 +95,23 @@ static void an_embedded_address_keeps_its_class(void **state)
     }
 }
 
+static void every_octet_is_written_as_libc_writes_it(void **state)
+{
+    (void)state;
+    for (unsigned i = 0; i <= UINT8_MAX; i++) {
+        struct address address = {4, {i, UINT8_MAX - i, i / 2, i}};
+        char ours[ADDRESS_TEXT_SIZE];
+        char theirs[ADDRESS_TEXT_SIZE];
+        assert_string_equal(address_format(&address, ours),
+                            inet_ntop(AF_INET, address.bytes, theirs, sizeof(theirs)));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_whole_addresses_parse),
+        cmocka_unit_test(every_octet_is_written_as_libc_writes_it),
         cmocka_unit_test(a_network_ends_at_its_prefix),
         cmocka_unit_test(endpoints_survive_text_and_socket_form),
         cmocka_unit_test(bad_endpoints_are_refused),

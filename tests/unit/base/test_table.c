@@ -69,9 +69,26 @@ static void removing_a_stranger_changes_nothing(void **state)
     table_free(&table);
 }
 
+/* A ring on disk holds these hashes. The values are those of CPython's SipHash-1-3. */
+static void the_hash_is_siphash(void **state)
+{
+    (void)state;
+    static const struct {
+        size_t size;
+        uint64_t hash;
+    } cases[] = {{1, 0x407448d2b89b1813U},  {7, 0x6db12aae9070f506U},  {8, 0x3f7b849c0b8e35eaU},
+                 {9, 0xf89b34a3d11eb6e5U},  {12, 0x83275255f37565c1U}, {15, 0x1fd27a29b0e9dc7aU},
+                 {16, 0x94f60d3d29e6a312U}, {23, 0xd9c26100b33ee39cU}};
+    for (size_t i = 0; i < ARRAY_LENGTH(cases); i++)
+        assert_int_equal(
+            hash_bytes(&(struct hash_key){0}, "abcdefghijklmnopqrstuvwxyz", cases[i].size),
+            cases[i].hash);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_hash_is_siphash),
         cmocka_unit_test(random_inserts_and_removals_match_a_model),
         cmocka_unit_test(removing_a_stranger_changes_nothing),
     };
