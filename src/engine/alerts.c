@@ -11,6 +11,8 @@
 
 enum {
     SIGNS_TOLD_IN_A_SECOND = 4096,
+    /* An episode this slow is told in full, whatever the others do. */
+    SIGNS_ALWAYS_TOLD = 8,
     SIGNS_BETWEEN_TELLINGS = 256,
 };
 
@@ -33,7 +35,7 @@ struct episode {
     int64_t began;
     int64_t last_sign;
     uint64_t signs;
-    uint64_t signs_this_second;
+    struct pace pace;
     unsigned weight; /* of the evidence in `notice` */
     struct notice notice;
 };
@@ -77,6 +79,13 @@ static struct episode *begin_episode(const struct engine *engine, struct sign si
     return episode;
 }
 
+static uint64_t add_to_pace(struct pace *pace, int64_t now)
+{
+    if (pace->second != now / SECOND)
+        *pace = (struct pace){.second = now / SECOND};
+    return ++pace->signs;
+}
+
 bool alerts_count(struct engine *engine, struct episodes *episodes, struct sign sign)
 {
     struct episode **current = &episodes->of[sign.kind];
@@ -86,14 +95,13 @@ bool alerts_count(struct engine *engine, struct episodes *episodes, struct sign 
     if (*current == NULL)
         *current = begin_episode(engine, sign);
     struct episode *episode = *current;
-    if (engine->now / SECOND != episode->last_sign / SECOND)
-        episode->signs_this_second = 0;
     episode->last_sign = engine->now;
     episode->signs++;
     episode->notice.score = LARGER(episode->notice.score, sign.score);
     if (episode->notice.revised && list_is_empty(&episode->link))
         list_append(&engine->revisions, &episode->link);
-    bool in_flood = ++episode->signs_this_second > SIGNS_TOLD_IN_A_SECOND;
+    bool is_busy = add_to_pace(&episode->pace, engine->now) > SIGNS_ALWAYS_TOLD;
+    bool in_flood = add_to_pace(&engine->pace, engine->now) > SIGNS_TOLD_IN_A_SECOND && is_busy;
     if (sign.weight < episode->weight || (in_flood && episode->signs % SIGNS_BETWEEN_TELLINGS != 0))
         return false;
     episode->weight = sign.weight;

@@ -22,6 +22,12 @@ struct episodes {
     struct episode *of[ALERT_KIND_COUNT];
 };
 
+/* Signs in the present second. */
+struct pace {
+    int64_t second;
+    uint64_t signs;
+};
+
 struct sign {
     enum alert_kind kind;
     const char *agent;   /* "" for none */
@@ -34,8 +40,9 @@ struct sign {
 struct engine;
 
 /*
- * Counts one sign. If true, the caller follows with alerts_tell. Faster than the default rate
- * limit allows, evidence is asked for only now and then, which keeps a flood cheap.
+ * Counts one sign. If true, the caller follows with alerts_tell. While all agents together give
+ * signs faster than the default rate limit lets one, the busy ones are asked for evidence only now
+ * and then, which keeps a flood cheap.
  */
 bool alerts_count(struct engine *engine, struct episodes *episodes, struct sign sign);
 void alerts_tell(struct engine *engine, struct episodes *episodes, enum alert_kind kind,

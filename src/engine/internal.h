@@ -51,6 +51,7 @@ struct engine {
     struct episodes episodes;       /* the daemon's own */
     struct episodes crowd_episodes; /* those of all transient agents */
     struct list revisions;
+    struct pace pace;            /* of all episodes together */
     struct engine_totals totals; /* the counters; the rest is worked out when asked for */
 };
 

@@ -106,6 +106,21 @@ static void a_flood_is_revised_once_a_second(void **state)
     rig_free(rig);
 }
 
+static void another_agents_flood_hides_no_evidence(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    struct rig *rig = rig_create(POLICY);
+    for (int i = 0; i < 5000; i++)
+        send_secret(rig, &seed);
+    assert_int_equal(rig_count_notices(rig, "high-score"), 1);
+    rig_send(rig, "10.0.0.2",
+             "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a.b.example", TYPE_TXT);
+    assert_int_equal(rig_count_notices(rig, "high-score"), 2);
+    assert_evidence_has(rig, "high-score", "b.example");
+    rig_free(rig);
+}
+
 static void an_upstream_that_flaps_is_one_alert_and_the_last_word_is_true(void **state)
 {
     (void)state;
@@ -133,6 +148,7 @@ int main(void)
         RIG_TEST(what_an_agent_does_while_it_is_learned_is_its_baseline),
         RIG_TEST(an_episode_ends_with_a_pause_or_with_age),
         RIG_TEST(a_flood_is_revised_once_a_second),
+        RIG_TEST(another_agents_flood_hides_no_evidence),
         RIG_TEST(an_upstream_that_flaps_is_one_alert_and_the_last_word_is_true),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
