@@ -11,6 +11,8 @@
 
 enum {
     UDP_BUFFER_SIZE = 2 * 1024 * 1024,
+    /* Room for the start of a flood, until the daemon gets to run and diverts it. */
+    MAIN_LANE_BUFFER_SIZE = 8 * 1024 * 1024,
     /* Fixed, or the kernel would keep megabytes for each client that does not read. */
     TCP_BUFFER_SIZE = 64 * 1024,
     MDNS_PORT = 5353,
@@ -41,11 +43,16 @@ static bool turn_on(int socket, int level, int option)
     return setsockopt(socket, level, option, &on, sizeof(on)) == 0;
 }
 
+/* The forcing forms of these options pass the system's limit, and need privilege. */
+static void size_receive_queue(int socket, int size)
+{
+    socket_tune(socket, SOL_SOCKET, SO_RCVBUF, size);
+    socket_tune(socket, SOL_SOCKET, SO_RCVBUFFORCE, size);
+}
+
 static bool prepare_udp(int socket, const struct address *address)
 {
-    /* The forcing forms pass the system's limit, and need privilege. */
-    socket_tune(socket, SOL_SOCKET, SO_RCVBUF, UDP_BUFFER_SIZE);
-    socket_tune(socket, SOL_SOCKET, SO_RCVBUFFORCE, UDP_BUFFER_SIZE);
+    size_receive_queue(socket, UDP_BUFFER_SIZE);
     socket_tune(socket, SOL_SOCKET, SO_SNDBUF, UDP_BUFFER_SIZE);
     socket_tune(socket, SOL_SOCKET, SO_SNDBUFFORCE, UDP_BUFFER_SIZE);
     if (!address_is_wildcard(address))
@@ -164,6 +171,7 @@ bool listener_sockets_open(struct listener_sockets *sockets, const struct endpoi
 void listener_sockets_add_lane(struct listener_sockets *sockets)
 {
     sockets->side_lane = steering_open_lane(sockets->udp);
+    size_receive_queue(sockets->udp, MAIN_LANE_BUFFER_SIZE);
 }
 
 void listener_sockets_close(const struct listener_sockets *sockets)
