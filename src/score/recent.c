@@ -24,6 +24,13 @@ static uint32_t add_saturating(uint32_t count, uint32_t more)
     return (uint32_t)SMALLER((uint64_t)count + more, INT32_MAX);
 }
 
+void seen_prefetch(const struct seen *seen, uint64_t hash)
+{
+    const uint32_t *row = seen->rows[hash % SEEN_ROWS];
+    __builtin_prefetch(&row[0]);
+    __builtin_prefetch(&row[SEEN_WAYS - 1]);
+}
+
 enum period seen_note(struct seen *seen, uint64_t hash)
 {
     uint32_t *row = seen->rows[hash % SEEN_ROWS];

@@ -28,6 +28,7 @@ struct seen {
     uint32_t rows[SEEN_ROWS][SEEN_WAYS];
 };
 
+void seen_prefetch(const struct seen *seen, uint64_t hash);
 /* Notes the name, and says when it was last noted. */
 enum period seen_note(struct seen *seen, uint64_t hash);
 void seen_age(struct seen *seen);

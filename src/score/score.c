@@ -12,6 +12,7 @@ enum {
     PERIOD_SECONDS = 3600,
     /* A part worth less is not worth a mention. */
     NOTABLE_POINTS = 10,
+    CACHE_LINE = 64,
 };
 
 struct scorer {
@@ -47,6 +48,7 @@ struct scored {
     const struct name *stem;
     const uint8_t *base; /* within `stem` */
     uint64_t base_hash;
+    uint64_t hash; /* of `stem` */
     uint32_t second;
     bool is_new;
 };
@@ -138,10 +140,9 @@ static void count_query(struct scorer *scorer, struct score_history *history, st
                                                : domain_base(scorer->domains, stem->wire);
     query->base_hash = hash_name(query->base, (size_t)(stem->wire + stem->length - query->base));
 
-    uint64_t hash = hash_name(stem->wire, stem->length);
-    enum period last = seen_note(&history->seen, hash);
+    enum period last = seen_note(&history->seen, query->hash);
     score->is_new = query->is_new = last == PERIOD_NONE;
-    score->unique_subdomains = bases_count(&history->bases, query->base_hash, hash, last);
+    score->unique_subdomains = bases_count(&history->bases, query->base_hash, query->hash, last);
     score->rate = rate_add(&history->rate, query->second);
 
     /* `bases` holds few, so `seen` remembers the rest, under a hash that no name has. */
@@ -207,10 +208,21 @@ static void measure_past(struct scorer *scorer, struct score_history *history,
     name_set(&finding->domain, domain[0] != 0 ? domain : query->input->name->wire + size);
 }
 
+/* Among many agents a history is seldom in the cache, and misses that overlap cost less. */
+static void prefetch(const struct score_history *history, const struct scored *query)
+{
+    seen_prefetch(&history->seen, query->hash);
+    for (size_t at = offsetof(struct score_history, bases); at < sizeof(*history); at += CACHE_LINE)
+        __builtin_prefetch((const char *)history + at);
+}
+
 void score_query(struct scorer *scorer, struct score_history *history,
                  const struct score_input *input, struct score *score)
 {
-    struct scored query = {input, input->stem, .second = advance(history, input->time)};
+    struct scored query = {input, input->stem,
+                           .hash = hash_name(input->stem->wire, input->stem->length)};
+    prefetch(history, &query);
+    query.second = advance(history, input->time);
     *score = (struct score){
         .entropy = shape_entropy(&scorer->tables, input->name->wire),
         .length = text_length(input->name),

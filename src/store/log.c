@@ -12,6 +12,7 @@ static void forget_connection(struct log *log)
 {
     sqlite3_finalize(log->insert_one);
     sqlite3_finalize(log->insert_many);
+    sqlite3_finalize(log->revise_alert);
     *log = (struct log){.database = log->database, .folder = log->folder};
 }
 
@@ -178,13 +179,24 @@ bool log_insert_payments(struct log *log, const struct journal *journal)
     return good;
 }
 
+/* Prepared once, since every agent's alert may be revised each second. */
 static bool revise_alert(struct log *log, const struct notice *notice)
 {
-    return database_run(&log->database,
-                        "UPDATE alerts"
-                        " SET score = nullif(%d, -1), text = nullif(%Q, '')"
-                        " WHERE time = %lld AND kind = %Q AND agent IS nullif(%Q, '')",
-                        notice->score, notice->text, notice->time, notice->kind, notice->agent);
+    if (log->revise_alert == NULL)
+        log->revise_alert = database_prepare(
+            &log->database, "UPDATE alerts SET score = nullif(?, -1), text = nullif(?, '')"
+                            " WHERE time = ? AND kind = ? AND agent IS nullif(?, '')");
+    sqlite3_stmt *statement = log->revise_alert;
+    if (statement == NULL)
+        return false;
+    sqlite3_bind_int(statement, 1, notice->score);
+    bind_text(statement, 2, notice->text);
+    sqlite3_bind_int64(statement, 3, notice->time);
+    bind_text(statement, 4, notice->kind);
+    bind_text(statement, 5, notice->agent);
+    bool good = database_check(&log->database, sqlite3_step(statement));
+    sqlite3_reset(statement);
+    return good;
 }
 
 bool log_insert_notice(struct log *log, const struct notice *notice)

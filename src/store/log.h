@@ -15,6 +15,7 @@ struct log {
     const struct folder *folder;
     sqlite3_stmt *insert_one;
     sqlite3_stmt *insert_many;
+    sqlite3_stmt *revise_alert;
     bool has_words;
     uint64_t applied_limit; /* what retention has fitted this connection to */
 };
