@@ -71,6 +71,10 @@ dnsmoat_log_SOURCES += \
 	src/forensics/simulation.h \
 	src/forensics/suggest.c
 
+unit_tests += tests/unit/forensics/test_groups
+tests_unit_forensics_test_groups_SOURCES = tests/unit/forensics/test_groups.c \
+	src/forensics/groups.c src/forensics/rows.c src/forensics/timeline.c
+
 # make bench-log ROWS=N times summary and hunt on logs of N rows, and of a tenth as many.
 EXTRA_PROGRAMS += tests/bench/own_log
 tests_bench_own_log_LDADD = $(CORE_LIBS)

@@ -83,10 +83,10 @@ static void write_piece(const struct attempt *attempt, size_t index, struct buff
 {
     struct buffer before = {0};
     size_t missing = missing_before(attempt->numbering, index);
-    if (missing > 0) {
+    if (missing > 0)
         add_undotted(&before, attempt->data[index - 1]);
-        memset(before.data, codec_zero(attempt->codec), before.length);
-    }
+    for (size_t i = 0; i < before.length; i++)
+        before.data[i] = codec_zero(attempt->codec);
     for (size_t i = 0; i < missing; i++) {
         buffer_append(text, before.data, before.length);
         buffer_add(text, attempt->apart ? "=" : "");

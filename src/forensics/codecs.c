@@ -40,9 +40,9 @@ static int base64_value(uint8_t character, const char last_two[2])
         return character - 'a' + 26;
     if (character >= '0' && character <= '9')
         return character - '0' + 52;
-    if (character == last_two[0])
+    if (character == (uint8_t)last_two[0])
         return 62;
-    return character == last_two[1] ? 63 : INVALID;
+    return character == (uint8_t)last_two[1] ? 63 : INVALID;
 }
 
 static int value_of(enum codec codec, uint8_t character)
@@ -129,7 +129,7 @@ static bool starts_with_text(enum codec codec, const uint8_t *label, const uint8
 const char *labels_hide_text(const uint8_t *labels, size_t size)
 {
     const uint8_t *end = labels + size;
-    for (const uint8_t *label = labels; end - label > LEAST_TEXT; label += label[0] + 1) {
+    for (const uint8_t *label = labels; end - label > LEAST_TEXT * 4 / 3; label += label[0] + 1) {
         for (enum codec codec = 0; codec < CODEC_COUNT; codec++) {
             if (starts_with_text(codec, label, end))
                 return codecs[codec].name;

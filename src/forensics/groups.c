@@ -7,6 +7,7 @@ enum {
     KEY_LIMIT = RULE_TEXT_SIZE, /* only a forged log holds a longer text; it is cut */
     BOOKKEEPING_BYTES = 72,     /* of the index, the list and the allocator */
     WEIGHT_CLASSES = 65,
+    LOOK_AHEAD = 8,
 };
 
 static struct span key_of_group(const void *item)
@@ -53,6 +54,14 @@ static size_t cost_of(const struct groups *groups, const struct group *group)
     return groups->item_size + key_of_group(group).size + BOOKKEEPING_BYTES;
 }
 
+/* A full table is far larger than the cache, and waiting for it is most of the work. */
+static void prefetch_ahead(const struct groups *groups, size_t index)
+{
+    const char *item = groups->items[SMALLER(index + LOOK_AHEAD, groups->count - 1)];
+    __builtin_prefetch(item);
+    __builtin_prefetch(item + groups->item_size);
+}
+
 /* Within a class of weight the oldest go first. */
 static void forget_lighter_half(struct groups *groups)
 {
@@ -67,6 +76,7 @@ static void forget_lighter_half(struct groups *groups)
     size_t kept = 0;
     for (size_t i = 0; i < groups->count; i++) {
         struct group *group = groups->items[i];
+        prefetch_ahead(groups, i);
         if (to_forget[weight_class(group)] == 0) {
             groups->items[kept++] = group;
             continue;

@@ -7,6 +7,7 @@
 #include "dnsmoat/base/clock.h"
 #include "dnsmoat/base/heap.h"
 #include "dnsmoat/base/paths.h"
+#include "dnsmoat/policy/configuration.h"
 #include "progress.h"
 #include "readers/stream.h"
 #include "scoring.h"
@@ -97,9 +98,25 @@ static bool add_source(struct input *input, const char *path, struct error *erro
     return true;
 }
 
-static bool add_default_source(struct input *input, struct error *error)
+/* A configuration that cannot be read gives no folder. */
+static char *find_state(const struct arguments *arguments)
 {
-    char *folder = path_default_state();
+    if (!configuration_is_given(arguments))
+        return path_default_state();
+    struct policy_sources sources = configuration_sources(arguments);
+    struct report report = {0};
+    char *folder = policy_find_state(&sources, &report);
+    if (folder == NULL)
+        report_print(&report);
+    report_free(&report);
+    free((void *)sources.lines);
+    return folder;
+}
+
+static bool add_default_source(struct input *input, const struct arguments *arguments,
+                               struct error *error)
+{
+    char *folder = find_state(arguments);
     struct error why = {"there is no default state folder"};
     bool added = folder != NULL && add_source(input, folder, &why);
     free(folder);
@@ -134,7 +151,8 @@ static bool add_sources(struct input *input, const struct arguments *arguments, 
 {
     const char *state = arguments_value(arguments, "state");
     if (arguments->operand_count == 0)
-        return state != NULL ? add_source(input, state, error) : add_default_source(input, error);
+        return state != NULL ? add_source(input, state, error)
+                             : add_default_source(input, arguments, error);
     allow_many_files();
     bool good = check_operands(arguments, error);
     for (size_t i = 0; good && i < arguments->operand_count; i++)

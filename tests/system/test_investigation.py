@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from harness.programs import dnsmoat, json_lines
+from harness.programs import dnsmoat, dnsmoat_log, json_lines
 from harness.traffic import DAY, EVERYDAY, HOUR, MINUTE, cut
 
 HASH = random.Random(5).randbytes(24).hex()
@@ -24,8 +24,8 @@ def log(daemon, command, *arguments):
 def test_the_sparkline_shows_where_the_queries_are(traffic):
     traffic.series(["pypi.org"] * 80, 0.001)
     traffic.ask(9.5, "pypi.org")
-    assert "Activity   █        ▁  (1s each)" in traffic.run("summary",
-                                                             env={"LC_ALL": "C.UTF-8"}).stdout
+    summary = traffic.run("summary", env={"LC_ALL": "C.UTF-8"}).stdout
+    assert "Activity   █        ▁  (1s each)" in summary
     assert traffic.run("summary", env={"LC_ALL": "C"}).stdout.isascii()
 
 
@@ -82,7 +82,7 @@ def test_audit_finds_permission_creep(daemon):
         ("wide-wildcard", "allow *.wild.example", ["api.wild.example", "cdn.wild.example"]),
         ("unused-rule", "allow idle.example", [])]
     assert [row["kind"] for row in log(daemon, "audit")] == ["approve"] * 3 + ["revoke"]
-    text = daemon.log("audit", "-c", daemon.config).stdout
+    text = dnsmoat_log("audit", "-c", daemon.config).stdout
     assert "revoke" in text and "dnsmoat.conf:4" in text
 
 
