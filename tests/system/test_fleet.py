@@ -156,6 +156,15 @@ def test_changes_wait_for_a_reload_unless_auto_reload_is_on(local):
     assert "neither on nor off" in daemon.cli("check", "-e", "auto-reload yes", status=2).stderr
 
 
+def test_a_sandbox_cannot_widen_its_own_policy_by_auto_reload(world):
+    config = world.home / "project.conf"
+    config.write_text("auto-reload on\n")
+    config.chmod(0o666)
+    world.shell(f"echo other.example >>{config} && sleep {TWO_LOOKS} && "
+                "getent hosts good.example && ! getent hosts other.example", "-c", config)
+    assert "other.example" not in world.upstream.names()
+
+
 def manifest(file, kind):
     documents = yaml.safe_load_all((SOURCE / "contrib" / "kubernetes" / file).read_text())
     [found] = [document for document in documents if document["kind"] == kind]
