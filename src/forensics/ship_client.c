@@ -94,7 +94,7 @@ static bool read_credentials(struct ship_client *client, struct error *error)
     struct lines lines = {0};
     char *line = lines_open(&lines, path, (struct place){0}, &ignored) ? lines_next(&lines) : NULL;
     const char *user = strsep(&line, ":");
-    bool good = line != NULL && user[0] != '\0';
+    bool good = user != NULL && line != NULL && user[0] != '\0';
     if (good)
         log_in_as(client, user, line);
     lines_close(&lines);
