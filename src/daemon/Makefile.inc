@@ -40,3 +40,4 @@ libserver_a_SOURCES += \
 	src/daemon/hook_process.h
 unit_tests += tests/unit/daemon/test_confinement
 libserver_a_SOURCES += src/daemon/lookout.c src/daemon/lookout.h
+libserver_a_SOURCES += src/daemon/supervisor.c src/daemon/supervisor.h

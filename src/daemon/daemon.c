@@ -175,6 +175,7 @@ static int start(struct daemon *daemon, struct bound *bound, struct report *repo
     if (daemon->guest != NULL)
         daemon->guest->on_ready(daemon->guest->context);
     say_ready(policy);
+    supervisor_ready(&daemon->supervisor, "Serving");
     return EXIT_DONE;
 }
 
@@ -189,6 +190,7 @@ static void stop(struct daemon *daemon)
 {
     struct journal last = {0};
     daemon->stopping = true;
+    supervisor_stopping(&daemon->supervisor);
     engine_stop(daemon->engine, &last, clock_now());
     events_stop(daemon);
     store_commit(daemon->store, &last, on_last_commit, NULL);
@@ -212,6 +214,7 @@ static void release(struct daemon *daemon)
         loop_free(daemon->loop);
     }
     hook_process_stop(&daemon->hook_process);
+    supervisor_close(&daemon->supervisor);
     engine_free(daemon->engine);
     scorer_free(daemon->scorer);
     geo_free(daemon->geo);
@@ -230,6 +233,9 @@ int daemon_serve_guest(struct policy *policy, const struct policy_sources *sourc
     struct bound bound = {.metrics = -1};
     struct report report = {0};
     reload_init(&daemon.reload);
+    /* A guest's resolver is not the service, even where its command is one. */
+    if (guest == NULL)
+        supervisor_open(&daemon.supervisor);
     int status = start(&daemon, &bound, &report);
     report_print(&report);
     report_free(&report);

@@ -15,6 +15,7 @@
 #include "hook_process.h"
 #include "lookout.h"
 #include "reload.h"
+#include "supervisor.h"
 
 struct daemon {
     const struct policy_sources *sources;
@@ -38,6 +39,7 @@ struct daemon {
     struct reload reload;
     struct lookout lookout;
     struct control_desk control;
+    struct supervisor supervisor;
     int64_t started; /* wall */
     bool paused;     /* until the log's writer has caught up */
     bool stopping;

@@ -132,6 +132,9 @@ static void finish(void *context)
     report_print(report);
     if (report->error_count > 0)
         say(SAY_ERROR, "the reload failed; the old policy stays in force");
+    if (!daemon->stopping)
+        supervisor_ready(&daemon->supervisor,
+                         reload->failed ? "Serving the old policy: the reload failed" : "Serving");
     LIST_EACH (link, &reload->running)
         answer_caller(daemon, CONTAINER_OF(link, struct caller, link));
     report_free(report);
@@ -148,6 +151,7 @@ static void start(struct daemon *daemon)
     if (!list_is_empty(&reload->running) || list_is_empty(&reload->asked))
         return;
     list_move_all(&reload->running, &reload->asked);
+    supervisor_reloading(&daemon->supervisor);
     loop_work(daemon->loop, build, finish, daemon);
 }
 
