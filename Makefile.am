@@ -17,6 +17,7 @@ SERVER_LIBS = libserver.a $(CORE_LIBS) $(UV_LIBS) $(MICROHTTPD_LIBS) $(MNL_LIBS)
 bin_PROGRAMS =
 EXTRA_PROGRAMS =
 EXTRA_DIST = .dockerignore LICENSE README.md contrib docs rules zones
+EXTRA_DIST += .ci .clang-format .clang-tidy .flake8 CONTRIBUTING.md
 CLEANFILES = $(EXTRA_PROGRAMS)
 unit_tests =
 test_helpers =
@@ -37,6 +38,7 @@ include src/forensics/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/Makefile.inc
 include tests/bench/Makefile.inc
+include contrib/Makefile.inc
 
 presetsdir = $(pkgdatadir)/rules
 presets_DATA = \
@@ -59,3 +61,8 @@ presets_DATA = \
 all-local:
 	$(AM_V_at)ln -sfn $(abs_srcdir)/rules dnsmoat-presets
 CLEANFILES += dnsmoat-presets
+
+# Folders are packed whole, with whatever was generated in them.
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+	cd $(distdir) && rm -f $(CLEANFILES)

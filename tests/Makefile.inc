@@ -22,6 +22,3 @@ check-local: check-TESTS
 
 .PHONY: check-system
 EXTRA_DIST += tests/system
-
-dist-hook:
-	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
