@@ -37,7 +37,12 @@ sysusersdir = $(prefix)/lib/sysusers.d
 sysusers_DATA = contrib/systemd/sysusers.d/dnsmoat.conf
 
 examplesdir = $(docdir)/examples
-examples_DATA = contrib/bridge.nft contrib/dnsmoat.conf contrib/systemd/egress.conf
+examples_DATA = \
+	contrib/bridge.nft \
+	contrib/clickhouse/distributed.sql \
+	contrib/clickhouse/schema.sql \
+	contrib/dnsmoat.conf \
+	contrib/systemd/egress.conf
 examples_SCRIPTS = contrib/webhook
 
 configuration = $(DESTDIR)$(sysconfdir)/dnsmoat/dnsmoat.conf
