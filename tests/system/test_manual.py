@@ -126,12 +126,13 @@ def bash(folder, _own):
 ZSH_SETUP = r"""
 fpath=($PWD $fpath)
 autoload -U compinit && compinit -u -D
+unsetopt auto_list auto_menu
 compadd() {
     local -a matches
     if [[ ${@[1,(i)(-|--)]} == *-(O|A|D)\ * ]]; then builtin compadd "$@"; return; fi
     builtin compadd -O matches "$@"
     offered+=($matches)
-    (($#matches))
+    builtin compadd "$@"
 }
 show() { offered=(); zle complete-word; BUFFER=; print -r -- "<<${(j:;:)offered}>>" }
 zle -N show
