@@ -35,9 +35,11 @@ static uint64_t identify(void *context, const struct origin *origin)
     return origin->listener;
 }
 
-static void on_done(void *context, uint64_t token, struct answer *answer)
+static void on_done(void *context, uint64_t token, struct answer *answer, bool heard)
 {
     struct rig *rig = context;
+    /* Every failure in these tests is silence or a closed port. */
+    assert_int_equal(heard, answer != NULL);
     assert_int_equal(token, 7);
     rig->answers += answer != NULL;
     rig->failures += answer == NULL;
