@@ -133,6 +133,11 @@ const char *endpoint_format(const struct endpoint *endpoint, char text[ENDPOINT_
     return text;
 }
 
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+{
+    return address_equal(&a->address, &b->address) && a->port == b->port && a->scope == b->scope;
+}
+
 socklen_t endpoint_to_socket(const struct endpoint *endpoint, struct sockaddr_storage *socket)
 {
     if (endpoint->address.length == 4) {

@@ -39,11 +39,6 @@ static void build(void *context)
         reload->geo = reload_load_geo(reload->policy, &reload->report);
 }
 
-static bool same_endpoint(const struct endpoint *a, const struct endpoint *b)
-{
-    return address_equal(&a->address, &b->address) && a->port == b->port && a->scope == b->scope;
-}
-
 static bool same_text(const char *a, const char *b)
 {
     return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
@@ -55,11 +50,11 @@ static const char *fixed_difference(const struct policy *old, const struct polic
     if (old->listener_count != new->listener_count)
         return "listen";
     for (size_t i = 0; i < old->listener_count; i++) {
-        if (!same_endpoint(&old->listeners[i].endpoint, &new->listeners[i].endpoint) ||
+        if (!endpoint_equal(&old->listeners[i].endpoint, &new->listeners[i].endpoint) ||
             !same_text(old->listeners[i].netns, new->listeners[i].netns))
             return "listen";
     }
-    if (!same_endpoint(&old->metrics, &new->metrics))
+    if (!endpoint_equal(&old->metrics, &new->metrics))
         return "metrics";
     if (!same_text(old->egress.text, new->egress.text))
         return "egress";

@@ -72,10 +72,7 @@ static size_t first_address(const struct fetcher *fetcher, const struct upstream
     const struct favourite *favourite =
         table_find(&fetcher->favourites, upstream->name, strlen(upstream->name));
     for (size_t i = 0; favourite != NULL && i < upstream->address_count; i++) {
-        const struct endpoint *endpoint = &upstream->addresses[i];
-        if (address_equal(&endpoint->address, &favourite->endpoint.address) &&
-            endpoint->port == favourite->endpoint.port &&
-            endpoint->scope == favourite->endpoint.scope)
+        if (endpoint_equal(&upstream->addresses[i], &favourite->endpoint))
             return i;
     }
     return 0;

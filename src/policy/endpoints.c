@@ -29,11 +29,6 @@ static bool read_endpoint(struct loader *loader, struct endpoint *endpoint, cons
                         text);
 }
 
-static bool same_endpoint(const struct endpoint *a, const struct endpoint *b)
-{
-    return address_equal(&a->address, &b->address) && a->port == b->port && a->scope == b->scope;
-}
-
 static bool read_listen_option(struct loader *loader, struct listener *listener, char *word)
 {
     const char *agent = word_value(word, "agent");
@@ -75,7 +70,7 @@ bool read_listen(struct loader *loader, char **words)
             return false;
     }
     for (const struct listener *other = policy->listeners; other < listener; other++) {
-        if (same_endpoint(&other->endpoint, &endpoint) && same_namespace(other, listener))
+        if (endpoint_equal(&other->endpoint, &endpoint) && same_namespace(other, listener))
             return loader_error(loader, "'listen %s' is already at %s:%u; remove one", words[0],
                                 other->place.file, other->place.line);
     }
@@ -101,7 +96,7 @@ static bool add_address(struct loader *loader, struct upstream *upstream, struct
         return loader_error(loader, "%s is not one server's address; write the resolver's own",
                             endpoint_format(&endpoint, text));
     for (size_t i = 0; i < upstream->address_count; i++) {
-        if (same_endpoint(&upstream->addresses[i], &endpoint))
+        if (endpoint_equal(&upstream->addresses[i], &endpoint))
             return true;
     }
     if (upstream->address_count == UPSTREAM_ADDRESS_LIMIT)
@@ -218,7 +213,7 @@ static bool reaches(const struct endpoint *target, const struct endpoint *listen
     if (target->port != listener->port || target->address.length != listener->address.length)
         return false;
     return is_wildcard(&listener->address) ? is_local(&target->address, interfaces)
-                                           : same_endpoint(target, listener);
+                                           : endpoint_equal(target, listener);
 }
 
 static void check_for_loop(struct loader *loader, const struct upstream *upstream,

@@ -170,14 +170,6 @@ static int64_t log_due(struct store *store, int64_t now)
     return LARGER(SMALLER(store->rows_due, store->chores_due), store->retry_due);
 }
 
-static void move_all(struct list *from, struct list *to)
-{
-    LIST_EACH (link, from) {
-        list_remove(link);
-        list_append(to, link);
-    }
-}
-
 /* With the lock held. The loop wakes us for the first row and for a full batch, not for each. */
 static void sleep_until(struct store *store, int64_t due)
 {
@@ -194,14 +186,14 @@ static bool take_work(struct store *store, struct list *commits)
 {
     pthread_mutex_lock(&store->lock);
     for (;;) {
-        move_all(&store->notices, &store->notices_in_hand);
+        list_move_all(&store->notices_in_hand, &store->notices);
         int64_t now = clock_now().steady;
         int64_t due = log_due(store, now);
         if (store->stopping || due <= now || !list_is_empty(&store->commits))
             break;
         sleep_until(store, due);
     }
-    move_all(&store->commits, commits);
+    list_move_all(commits, &store->commits);
     store->retention.limits = store->limits;
     bool running = !store->stopping;
     pthread_mutex_unlock(&store->lock);

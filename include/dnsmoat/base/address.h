@@ -40,6 +40,7 @@ bool network_contains(const struct network *network, const struct address *addre
 /* 192.0.2.1, 192.0.2.1:53, ::1, [::1], [::1]:53, [fe80::1%eth0]:53. Port 0 is refused. */
 bool endpoint_parse(struct endpoint *endpoint, const char *text, uint16_t default_port);
 const char *endpoint_format(const struct endpoint *endpoint, char text[ENDPOINT_TEXT_SIZE]);
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b);
 socklen_t endpoint_to_socket(const struct endpoint *endpoint, struct sockaddr_storage *socket);
 /* `socket` is AF_INET or AF_INET6. An IPv4-mapped address comes out as IPv4. */
 struct endpoint endpoint_from_socket(const struct sockaddr *socket);
