@@ -144,12 +144,12 @@ def idle(bench: Bench) -> Table:
 
 def agents(bench: Bench) -> Table:
     """Many agents"""
-    one, many = bench.start(dnsmoat), bench.start(dnsmoat)
-    yield ["Names", "1 agent", "1,000 agents", "Ratio"]
-    for names in "denied", "local":
-        alone, crowded = bench.rates(names, (one, 1), (many, 1000))
-        yield [names, f"{alone:.0f}", f"{crowded:.0f}", f"{crowded / alone:.2f}"]
-    yield ["resident, MB", f"{one.megabytes():.1f}", f"{many.megabytes():.1f}"]
+    one, many, bare = bench.start(dnsmoat), bench.start(dnsmoat), bench.start(servers.reflector)
+    yield ["Server", "Names", "1 agent", "1,000 agents", "Ratio"]
+    for first, second, names in (one, many, "denied"), (one, many, "local"), (bare, bare, "denied"):
+        alone, crowded = bench.rates(names, (first, 1), (second, 1000))
+        yield [first.name, names, f"{alone:.0f}", f"{crowded:.0f}", f"{crowded / alone:.2f}"]
+    yield [f"Resident: {one.megabytes():.0f} MB with 1 agent, {many.megabytes():.0f} MB with 1,000"]
     check_rows(one)
     check_rows(many)
 
