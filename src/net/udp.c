@@ -12,6 +12,7 @@
 enum {
     BATCH_SIZE = 64,
     BATCHES_PER_TURN = 4,
+    SIDE_BATCHES_PER_TURN = 1, /* everyone else waits for these */
     /* A client with this many datagrams in a turn that could not empty the queue is flooding. */
     FLOOD_SHARE = 16,
     /* Not a power of two apart, or the starts of all datagrams would share a few cache sets. */
@@ -208,11 +209,12 @@ static void on_readable(void *context)
     const struct lane *lane = context;
     const struct udp_server *server = lane->listener->server;
     struct turn turn = {0};
+    int batches = lane == &lane->listener->main_lane ? BATCHES_PER_TURN : SIDE_BATCHES_PER_TURN;
     int full = 0;
-    while (full < BATCHES_PER_TURN && !server->paused && serve_batch(lane, &turn))
+    while (full < batches && !server->paused && serve_batch(lane, &turn))
         full++;
     if (!server->closed && lane->listener->side_lane.watch != NULL)
-        steer(lane, &turn, full == BATCHES_PER_TURN);
+        steer(lane, &turn, full == batches);
 }
 
 static void open_lane(struct udp_listener *listener, struct lane *lane, int socket)
