@@ -1,4 +1,7 @@
-/* Open addressing with linear probing, at most three quarters full. */
+/*
+ * Open addressing with linear probing, at most three quarters full. The hashes lie apart from the
+ * items, so that a search for what is not there reads little memory.
+ */
 #include "dnsmoat/base/table.h"
 
 #include <stdlib.h>
@@ -6,13 +9,10 @@
 
 #include "dnsmoat/base/memory.h"
 
+#define HASH_TAKEN (UINT32_C(1) << 31)
+
 enum {
     FIRST_CAPACITY = 8
-};
-
-struct table_slot {
-    uint64_t hash;
-    void *item;
 };
 
 void table_init(struct table *table, table_key_function *key_of)
@@ -23,61 +23,67 @@ void table_init(struct table *table, table_key_function *key_of)
 
 void table_free(struct table *table)
 {
-    free(table->slots);
-    table->slots = NULL;
-    table->capacity = 0;
-    table->count = 0;
+    free((void *)table->items);
+    free(table->hashes);
+    *table = (struct table){.key_of = table->key_of, .hash_key = table->hash_key};
 }
 
-static uint64_t hash_of(const struct table *table, const void *item)
+static uint32_t hash_of(const struct table *table, struct span key)
 {
-    struct span key = table->key_of(item);
-    return hash_bytes(&table->hash_key, key.data, key.size);
+    return (uint32_t)hash_bytes(&table->hash_key, key.data, key.size) | HASH_TAKEN;
 }
 
 void *table_find(const struct table *table, const void *key, size_t size)
 {
     if (table->count == 0)
         return NULL;
-    uint64_t hash = hash_bytes(&table->hash_key, key, size);
+    uint32_t hash = hash_of(table, (struct span){key, size});
     size_t mask = table->capacity - 1;
-    for (size_t i = hash & mask; table->slots[i].item != NULL; i = (i + 1) & mask) {
-        if (table->slots[i].hash != hash)
+    for (size_t i = hash & mask; table->hashes[i] != 0; i = (i + 1) & mask) {
+        if (table->hashes[i] != hash)
             continue;
-        struct span found = table->key_of(table->slots[i].item);
+        struct span found = table->key_of(table->items[i]);
         if (found.size == size && memcmp(found.data, key, size) == 0)
-            return table->slots[i].item;
+            return table->items[i];
     }
     return NULL;
 }
 
-static void place(struct table *table, struct table_slot slot)
+static void put(struct table *table, size_t position, uint32_t hash, void *item)
+{
+    table->hashes[position] = hash;
+    table->items[position] = item;
+}
+
+static void place(struct table *table, uint32_t hash, void *item)
 {
     size_t mask = table->capacity - 1;
-    size_t i = slot.hash & mask;
-    while (table->slots[i].item != NULL)
+    size_t i = hash & mask;
+    while (table->hashes[i] != 0)
         i = (i + 1) & mask;
-    table->slots[i] = slot;
+    put(table, i, hash, item);
 }
 
 static void grow(struct table *table)
 {
-    struct table_slot *old = table->slots;
-    size_t old_capacity = table->capacity;
-    table->capacity = LARGER(old_capacity * 2, FIRST_CAPACITY);
-    table->slots = memory_zeroed(table->capacity, sizeof(*old));
-    for (size_t i = 0; i < old_capacity; i++) {
-        if (old[i].item != NULL)
-            place(table, old[i]);
+    struct table old = *table;
+    table->capacity = LARGER(old.capacity * 2, FIRST_CAPACITY);
+    table->items = (void **)memory_zeroed(table->capacity, sizeof(*table->items));
+    table->hashes = memory_zeroed(table->capacity, sizeof(*table->hashes));
+    /* Memory that is read before it is written is faulted in twice. */
+    explicit_bzero(table->hashes, table->capacity * sizeof(*table->hashes));
+    for (size_t i = 0; i < old.capacity; i++) {
+        if (old.hashes[i] != 0)
+            place(table, old.hashes[i], old.items[i]);
     }
-    free(old);
+    table_free(&old);
 }
 
 void table_insert(struct table *table, void *item)
 {
     if ((table->count + 1) * 4 > table->capacity * 3)
         grow(table);
-    place(table, (struct table_slot){hash_of(table, item), item});
+    place(table, hash_of(table, table->key_of(item)), item);
     table->count++;
 }
 
@@ -86,26 +92,26 @@ void table_remove(struct table *table, const void *item)
     if (table->count == 0)
         return;
     size_t mask = table->capacity - 1;
-    size_t hole = hash_of(table, item) & mask;
-    for (; table->slots[hole].item != item; hole = (hole + 1) & mask) {
-        if (table->slots[hole].item == NULL)
+    size_t hole = hash_of(table, table->key_of(item)) & mask;
+    for (; table->items[hole] != item; hole = (hole + 1) & mask) {
+        if (table->hashes[hole] == 0)
             return;
     }
     /* Later members of the run move back, so that no search stops early at the hole. */
-    for (size_t i = (hole + 1) & mask; table->slots[i].item != NULL; i = (i + 1) & mask) {
-        if (((i - table->slots[i].hash) & mask) >= ((i - hole) & mask)) {
-            table->slots[hole] = table->slots[i];
+    for (size_t i = (hole + 1) & mask; table->hashes[i] != 0; i = (i + 1) & mask) {
+        if (((i - table->hashes[i]) & mask) >= ((i - hole) & mask)) {
+            put(table, hole, table->hashes[i], table->items[i]);
             hole = i;
         }
     }
-    table->slots[hole].item = NULL;
+    put(table, hole, 0, NULL);
     table->count--;
 }
 
 void *table_next(const struct table *table, size_t *position)
 {
     while (*position < table->capacity) {
-        void *item = table->slots[*position].item;
+        void *item = table->items[*position];
         (*position)++;
         if (item != NULL)
             return item;

@@ -17,7 +17,8 @@ struct span {
 typedef struct span table_key_function(const void *item);
 
 struct table {
-    struct table_slot *slots;
+    void **items;
+    uint32_t *hashes; /* 0 for a free place */
     size_t capacity;
     size_t count;
     table_key_function *key_of;

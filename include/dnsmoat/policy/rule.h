@@ -50,8 +50,8 @@ struct rule_options {
 
 struct rule {
     const uint8_t *name; /* lower case */
-    enum rule_action action;
-    enum pattern_scope scope;
+    enum rule_action action : 8;
+    enum pattern_scope scope : 8;
     struct place place;
     union {
         const struct rule_options *options; /* RULE_ALLOW */
