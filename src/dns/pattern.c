@@ -99,10 +99,12 @@ static bool is_address(const char *text)
     return network_parse(&network, text) || endpoint_parse(&endpoint, text, 1);
 }
 
-static bool is_name_character(const char *at)
+/* Not isalnum, which costs a call for each character of a million rules. */
+static inline bool is_name_character(const char *at)
 {
     unsigned char byte = (unsigned char)*at;
-    return isalnum(byte) || byte == '.' || byte == '-' || byte == '_' ||
+    return (unsigned char)((byte | 0x20) - 'a') < 26 || (unsigned char)(byte - '0') < 10 ||
+           byte == '.' || byte == '-' || byte == '_' ||
            (byte == '\\' && isdigit((unsigned char)at[1]));
 }
 

@@ -349,6 +349,8 @@ static void check_sinkhole(struct loader *loader, const struct section *section)
         return;
     if (section->profile.sinkhole_by_default && section->default_place.file != NULL)
         report_error(loader->report, section->default_place, fix);
+    if (loader->policy->counts.rules[RULE_SINKHOLE] == 0)
+        return;
     for (size_t i = 0; i < section->rules.count; i++) {
         if (section->rules.entries[i].rule.action == RULE_SINKHOLE) {
             report_error(loader->report, section->rules.entries[i].rule.place, fix);
