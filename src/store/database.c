@@ -226,11 +226,15 @@ bool database_open(struct database *database, const struct folder *folder)
 /*
  * SQLite creates missing side files even for a reader, and rebuilds a stale index in place. So
  * read the index if there is one, build one in memory if there is only a write-ahead log, and
- * otherwise read the main file alone.
+ * otherwise read the main file alone. A crash can leave a write-ahead log that is only its header:
+ * that holds nothing, and SQLite would retry it for ten seconds if it may not write the index.
  */
 bool database_open_untouched(struct database *database)
 {
-    bool has_journal = file_size(database->path, "-wal") >= 0 && file_size(database->path, "") > 0;
+    const int64_t bare_header = 32;
+    int64_t journal_size = file_size(database->path, "-wal");
+    bool has_journal =
+        journal_size >= 0 && journal_size != bare_header && file_size(database->path, "") > 0;
     database->unguarded = !has_journal || file_size(database->path, "-shm") < 0;
     const char *parameters = "mode=ro&readonly_shm=1";
     if (database->unguarded)

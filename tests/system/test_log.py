@@ -125,6 +125,21 @@ def test_rows_and_counts_add_up_to_the_queries(serve):
     assert f"{summary['unlogged']} over the rate limit" in daemon.log("summary").stdout
 
 
+@pytest.mark.parametrize("size", [0, 31, 32, 33, 5000])
+def test_a_crash_at_the_start_of_a_write_leaves_a_log_that_opens(serve, size):
+    daemon = serve()
+    daemon.resolve("before.test")
+    daemon.restart()
+    daemon.resolve("cut.test")
+    wait_for(lambda: sql(daemon, "SELECT id FROM query_log WHERE name = 'cut.test'"), "the row")
+    daemon.kill()
+    os.truncate(daemon.state / "log.db-wal", size)
+    assert names("search", daemon.state)[0] == "before.test"
+    daemon.start()
+    daemon.resolve("after.test")
+    assert names("search", daemon.state)[-1] == "after.test"
+
+
 def test_summary_counts_by_verdict_and_agent(daemon):
     [summary] = json_lines(daemon.log("summary", "--json"))
     assert summary["verdicts"] == {"local": 1, "denied": 2}
