@@ -25,6 +25,7 @@ static void the_stock_file_loads(void **state)
     assert_null(zone_apex(zone));
     assert_null(zone_soa(zone));
     zone_free(zone);
+    report_free(&report);
 }
 
 static void an_address_points_to_its_first_name(void **state)
@@ -41,6 +42,7 @@ static void an_address_points_to_its_first_name(void **state)
     assert_holds(zone, "xn--bcher-kva.test. 60 A 0.0.0.0");
     assert_int_equal(zone_record_count(zone), 5);
     zone_free(zone);
+    report_free(&report);
 }
 
 static void only_listed_names_are_covered(void **state)
@@ -53,6 +55,7 @@ static void only_listed_names_are_covered(void **state)
     assert_int_equal(ask(zone, "b.a.test", TYPE_A).outcome, ZONE_NOT_OURS);
     assert_int_equal(ask(zone, "test", TYPE_A).outcome, ZONE_NOT_OURS);
     zone_free(zone);
+    report_free(&report);
 }
 
 static void every_bad_line_is_reported(void **state)
