@@ -49,6 +49,14 @@ def test_counters_give_the_order(traffic, form, encoding):
     assert (payload, result["order"]) == (TEXT, "counter")
 
 
+@pytest.mark.parametrize("before, after, found", [(4, 4, True), (5, 0, False), (0, 5, False)])
+def test_a_lone_name_loses_four_labels_at_either_end_and_no_more(traffic, before, after, found):
+    """To try every run of a hundred labels would let a few such names stall hunt for minutes."""
+    data = ".".join(cut(TEXT[:60].hex(), 40))
+    traffic.series(["z." * before + data + ".z" * after + ".evil.example"])
+    assert (decoded(traffic, "--name", ".evil.example")[1] == TEXT[:60]) == found
+
+
 def test_repeats_pairs_expansions_and_other_names_are_dropped(traffic):
     names = [f"{'.'.join(cut(part, 20))}.evil.example" for part in cut(TEXT.hex(), 60)]
     traffic.everyday(100, 10)

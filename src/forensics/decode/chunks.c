@@ -6,12 +6,15 @@
 
 #include "codecs.h"
 #include "counters.h"
+#include "dnsmoat/dns/name.h"
 
 enum {
     TEXT_PERCENT = 90,
     /* What a reading gains, in percentage points of text. */
     MERIT_ENCODED = 1,
     MERIT_COUNTER = 2,
+    /* Labels at either end of a lone name. A name can have 127, and each pair of ends is a try. */
+    FRAMING_LIMIT = 4,
 };
 
 static bool same_label(struct chunk a, struct chunk b)
@@ -51,11 +54,13 @@ static void drop_constants(struct chunk *chunks, size_t count)
 
 static void add_undotted(struct buffer *out, struct chunk chunk)
 {
-    while (chunk.size > 0) {
-        struct chunk label = chunk_edge(chunk, false, ".");
-        buffer_append(out, label.text, label.size);
-        chunk = chunk_without(chunk, false, label.size + 1);
+    char text[NAME_WIRE_LIMIT];
+    size_t size = 0;
+    for (size_t i = 0; i < chunk.size; i++) {
+        if (chunk.text[i] != '.')
+            text[size++] = chunk.text[i];
     }
+    buffer_append(out, text, size);
 }
 
 struct reading {
@@ -165,14 +170,19 @@ static void try_codecs(struct reading *best, const struct numbering *numbering, 
     free(data);
 }
 
-/* One name shows no label to be constant, so each run of its labels is tried, the longest first. */
+static struct chunk without_label(struct chunk chunk, bool last)
+{
+    return chunk_without(chunk, last, chunk_edge(chunk, last, ".").size + 1);
+}
+
+/* One name shows no label to be constant, so runs of its labels are tried, the longest first. */
 static void try_runs_of_labels(struct reading *best, struct chunk whole)
 {
     struct reading text = {0};
-    for (struct chunk from = whole; from.size > 0;
-         from = chunk_without(from, false, chunk_edge(from, false, ".").size + 1)) {
-        for (struct chunk run = from; run.size > 0;
-             run = chunk_without(run, true, chunk_edge(run, true, ".").size + 1)) {
+    struct chunk from = whole;
+    for (int i = 0; i <= FRAMING_LIMIT && from.size > 0; i++, from = without_label(from, false)) {
+        struct chunk run = from;
+        for (int j = 0; j <= FRAMING_LIMIT && run.size > 0; j++, run = without_label(run, true)) {
             struct reading reading = {0};
             try_codecs(&reading, &(struct numbering){&(struct piece){run, 0}, 1, 0}, 1);
             size_t length = reading.payload.is_text ? reading.payload.bytes.length : 0;

@@ -8,7 +8,7 @@
 /* The chosen labels of one name, case kept, with dots between them. */
 struct chunk {
     const char *text;
-    size_t size;
+    size_t size; /* less than NAME_WIRE_LIMIT */
 };
 
 struct payload {
