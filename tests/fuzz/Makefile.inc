@@ -7,10 +7,15 @@ fuzz_sources = \
 	src/cli/control/request_words.c \
 	src/cli/control/survey.c \
 	src/cli/inside/resolv_conf.c \
+	src/forensics/decode/chunks.c \
+	src/forensics/decode/counters.c \
+	src/forensics/decode/secrets.c \
+	src/forensics/hunt/pieces.c \
 	tests/fuzz/configuration.c \
 	tests/fuzz/connections.c \
 	tests/fuzz/console.c \
 	tests/fuzz/control.c \
+	tests/fuzz/decode.c \
 	tests/fuzz/engine.c \
 	tests/fuzz/framing.c \
 	tests/fuzz/fuzz.c \

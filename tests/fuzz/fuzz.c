@@ -23,6 +23,7 @@ static const struct fuzz_target targets[] = {
     {"ring", fuzz_ring},
     {"record", fuzz_record},
     {"connections", fuzz_connections},
+    {"decode", fuzz_decode},
     {"import-list", fuzz_import},
     {"import-squid", fuzz_import},
     {"import-dnsmasq", fuzz_import},

@@ -21,7 +21,7 @@ typedef void fuzz_function(struct reader input, const char *format);
 fuzz_function fuzz_query, fuzz_upstream, fuzz_engine, fuzz_control, fuzz_configuration, fuzz_values,
     fuzz_zone, fuzz_hosts, fuzz_ring, fuzz_record, fuzz_connections, fuzz_import, fuzz_log,
     fuzz_hello, fuzz_http, fuzz_framing, fuzz_relay, fuzz_packet, fuzz_metrics, fuzz_console,
-    fuzz_resolv_conf;
+    fuzz_resolv_conf, fuzz_decode;
 
 struct fuzz_target {
     const char *name;
@@ -45,6 +45,7 @@ void check_printable(const char *text);
 void check_report(struct report *report, bool loaded);
 /* Fails unless ldns reads the whole message. The caller frees the result. */
 ldns_pkt *check_message(const uint8_t *packet, size_t size);
+bool is_read_by_ldns(struct reader packet);
 
 /* A path in the scratch folder, which is removed at exit. The caller frees it. */
 char *scratch_path(const char *name);

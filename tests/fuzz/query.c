@@ -110,12 +110,10 @@ void fuzz_query(struct reader input, const char *format)
 {
     (void)format;
     struct query query;
-    ldns_pkt *theirs = NULL;
     if (query_parse(&query, input.data, input.size) == RCODE_NOERROR) {
         CHECK(!has_listed_flaw(input));
         check_accepted(&query, input);
-    } else if (ldns_wire2pkt(&theirs, input.data, input.size) == LDNS_STATUS_OK) {
-        ldns_pkt_free(theirs);
+    } else if (is_read_by_ldns(input)) {
         CHECK(has_listed_flaw(input));
     }
 }
