@@ -33,11 +33,13 @@ static void carry_out(struct world *world, const struct control_message *message
 {
     static struct domains *domains;
     struct buffer rows = {0};
+    struct buffer warnings = {0};
     struct control_call call = {.engine = world->engine,
                                 .policy = world->policy,
                                 .wall = world->now.wall,
                                 .message = message,
                                 .actor = {0, message->reason},
+                                .warnings = &warnings,
                                 .json = {.out = &rows}};
     call.domains = domains = domains != NULL ? domains : domains_create(&call.error);
     uint64_t changes = engine_changes_made(world->engine);
@@ -49,6 +51,8 @@ static void carry_out(struct world *world, const struct control_message *message
         check_rows(&rows);
     else
         CHECK(call.error.text[0] != '\0' && engine_changes_made(world->engine) == changes);
+    check_printable(buffer_text(&warnings));
+    buffer_free(&warnings);
     buffer_free(&rows);
 }
 
@@ -63,8 +67,9 @@ void fuzz_control(struct reader input, const char *format)
         struct error error;
         if (!control_message_parse(&message, (const char *)line.data, line.size, &error))
             ask(world, line);
-        /* These two need a daemon, and do nothing with what they are sent. */
-        else if (message.operation->run != NULL && message.operation->run != control_status)
+        /* `status` and `reload` need a daemon, and `reads` would look at any path. */
+        else if (message.operation->run != NULL && message.operation->run != control_status &&
+                 message.operation->run != control_reads)
             carry_out(world, &message);
         control_message_free(&message);
         world_wait(world, SECOND);

@@ -7,6 +7,7 @@
 static const char configuration[] = "upstream main 192.0.2.1\n"
                                     "upstream inside 192.0.2.2 trusted\n"
                                     "clients 10.0.0.0/8\n"
+                                    "state world-state\n"
                                     "zone world.zone\n"
                                     "search svc.test\n"
                                     "budget 48\n"
