@@ -105,11 +105,15 @@ static void keep_options(struct offer *offer, const struct rule *rule, const cha
     offer->upload_limit = options->upload_limit;
 }
 
-/* A service's name has no addresses, so a line for it helps only with a type. */
+/*
+ * A service's name has no addresses, so a line for it helps only with a type; and not under
+ * "invalid", where `doctor` asks for one in order to be denied.
+ */
 static void offer_own_name(struct offer *offer)
 {
     const uint8_t *name = offer->name.wire;
-    if (offer->name.length > 1 && name_is_plain(name) && (name[1] != '_' || offer->needs_type))
+    bool serves = offer->needs_type && name_find_suffix(name, (const uint8_t *)"\7invalid") == NULL;
+    if (offer->name.length > 1 && name_is_plain(name) && (name[1] != '_' || serves))
         offer->pattern = (struct pattern){.name = offer->name, .scope = SCOPE_EXACT};
 }
 

@@ -142,6 +142,7 @@ def test_the_sandbox_of_dnsmoat_run_passes(sandbox, outside, new_folder):
                          "-e", "upstream outside 127.0.0.9", "--state", new_folder() / "state",
                          "--", DNSMOAT, "doctor", "--try", "127.0.0.9:5353")
     assert "is dnsmoat" in result.stdout
+    assert "denied _doctor" in result.stderr and "--allow" not in result.stderr
     assert outside.asked() == []
 
 
