@@ -15,12 +15,16 @@ static char *write_next(struct reader *input)
 static void check_upstream(const struct upstream *upstream)
 {
     CHECK(upstream->address_count >= 2 && upstream->address_count <= UPSTREAM_ADDRESS_LIMIT);
-    CHECK(upstream->system_first + upstream->system_count <= upstream->address_count);
+    struct endpoint written_last;
+    bool is_kept = false;
+    CHECK(endpoint_parse(&written_last, "192.0.2.2", DNS_PORT));
     for (size_t i = 0; i < upstream->address_count; i++) {
         CHECK(!address_is_wildcard(&upstream->addresses[i].address));
         for (size_t j = 0; j < i; j++)
             CHECK(!endpoint_equal(&upstream->addresses[i], &upstream->addresses[j]));
+        is_kept |= endpoint_equal(&upstream->addresses[i], &written_last);
     }
+    CHECK(is_kept);
 }
 
 void fuzz_resolv_conf(struct reader input, const char *format)

@@ -98,6 +98,17 @@ def test_a_changed_resolv_conf_is_followed_and_nothing_else_is_reloaded(serve, n
     assert not home.asked("www.example.test")
 
 
+def test_a_written_address_stays_when_resolv_conf_stops_naming_it(serve, new_upstream,
+                                                                  new_namespace):
+    namespace = new_namespace()
+    namespace.write_etc("resolv.conf", "nameserver 127.0.0.8\n")
+    new_upstream("*.test 86400 A 192.0.2.8", namespace=namespace, address="127.0.0.8", port=53)
+    daemon = serve("upstream outside system 127.0.0.8", "allow *.example.test", namespace=namespace)
+    namespace.write_etc("resolv.conf", "nameserver 127.0.0.9\n")
+    daemon.process.wait_for_output("is now")
+    assert daemon.resolve(NAME) == ["192.0.2.8"]
+
+
 def test_a_resolv_conf_that_cannot_be_read_to_its_end_is_not_followed(serve, new_upstream,
                                                                       new_namespace):
     namespace = new_namespace()

@@ -21,10 +21,11 @@ struct upstream {
     size_t address_count;
     bool trusted;
     struct place place;
-    /* With `system`: so many of the addresses, from this one on, are resolv.conf's. */
+    /* With `system`: where resolv.conf's addresses begin, and those that were written after it. */
     bool has_system;
     size_t system_first;
-    size_t system_count;
+    struct endpoint after_system[UPSTREAM_ADDRESS_LIMIT];
+    size_t after_system_count;
     /* Over TLS: the name in its certificate, and the PEM text of ca=. Otherwise "" and NULL. */
     char host[UPSTREAM_HOST_SIZE];
     const char *authorities;

@@ -84,9 +84,10 @@ static void put_status(struct json_writer *json, struct client_reply *status, co
 
 static json_t *inspect(const json_t *request)
 {
-    struct client_call call = {
-        .folder = field_text(request, "folder"),
-        .order = {"inspect", field_text(request, "own_agent"), field_text(request, "name")}};
+    struct client_call call = {.folder = field_text(request, "folder"),
+                               .order = {.operation = "inspect",
+                                         .agent = field_text(request, "own_agent"),
+                                         .name = field_text(request, "name")}};
     client_ask_all(&call, 1, RUN_PATIENCE);
     json_t *found = NULL;
     if (call.reply.status == EXIT_DONE && call.reply.count > 0)

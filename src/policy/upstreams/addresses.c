@@ -4,8 +4,16 @@
 #include "../reach.h"
 #include "dnsmoat/base/lines.h"
 
-bool upstream_add_address(struct upstream *upstream, struct endpoint endpoint,
-                          struct report *report)
+static bool is_among(const struct endpoint *endpoint, const struct endpoint *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (endpoint_equal(&list[i], endpoint))
+            return true;
+    }
+    return false;
+}
+
+static bool add_address(struct upstream *upstream, struct endpoint endpoint, struct report *report)
 {
     char text[ENDPOINT_TEXT_SIZE];
     if (address_is_wildcard(&endpoint.address) ||
@@ -13,15 +21,25 @@ bool upstream_add_address(struct upstream *upstream, struct endpoint endpoint,
         return report_error(report, upstream->place,
                             "%s is not one server's address; write the resolver's own",
                             endpoint_format(&endpoint, text));
-    for (size_t i = 0; i < upstream->address_count; i++) {
-        if (endpoint_equal(&upstream->addresses[i], &endpoint))
-            return true;
-    }
+    if (is_among(&endpoint, upstream->addresses, upstream->address_count))
+        return true;
     if (upstream->address_count == UPSTREAM_ADDRESS_LIMIT)
         return report_error(report, upstream->place,
                             "upstream '%s' has more addresses than the limit of %d", upstream->name,
                             UPSTREAM_ADDRESS_LIMIT);
     upstream->addresses[upstream->address_count++] = endpoint;
+    return true;
+}
+
+/* resolv.conf may name it too for now, and it must stay when that ends. */
+bool upstream_add_address(struct upstream *upstream, struct endpoint endpoint,
+                          struct report *report)
+{
+    if (!add_address(upstream, endpoint, report))
+        return false;
+    if (upstream->has_system &&
+        !is_among(&endpoint, upstream->after_system, upstream->after_system_count))
+        upstream->after_system[upstream->after_system_count++] = endpoint;
     return true;
 }
 
@@ -45,14 +63,13 @@ bool upstream_add_system(struct upstream *upstream, const char *resolv_conf, str
         const char *value = strtok_r(NULL, " \t#;", &rest);
         struct endpoint endpoint;
         if (value != NULL && endpoints_parse(&endpoint, value, DNS_PORT))
-            upstream_add_address(upstream, endpoint, report);
+            add_address(upstream, endpoint, report);
         else
             report_warning(report, lines.place, "nameserver '%s' is not an address and is ignored",
                            value != NULL ? value : "");
     }
     lines_close(&lines);
     bool good = report->error_count == errors;
-    upstream->system_count = upstream->address_count - upstream->system_first;
     report->passing_count += good && upstream->address_count == 0;
     return good && (upstream->address_count > 0 ||
                     report_error(report, upstream->place,
@@ -94,13 +111,11 @@ bool policy_follow_system(struct policy *policy, size_t position, struct report 
     struct upstream new = *old;
     new.address_count = old->system_first;
     bool good = upstream_add_system(&new, policy->index->resolv_conf, report);
-    for (size_t i = old->system_first + old->system_count; good && i < old->address_count; i++)
-        good = upstream_add_address(&new, old->addresses[i], report);
+    for (size_t i = 0; good && i < old->after_system_count; i++)
+        good = add_address(&new, old->after_system[i], report);
     if (!good || !upstream_check_for_loop(policy, &new, report))
         return false;
-    bool differs = new.address_count != old->address_count;
-    for (size_t i = 0; !differs && i < new.address_count; i++)
-        differs = !endpoint_equal(&new.addresses[i], &old->addresses[i]);
+    bool differs = !upstream_has_addresses_of(&new, old);
     *old = new;
     return differs;
 }
