@@ -1,6 +1,7 @@
 /* The chosen labels of names, one name a line, put together as `decode` and `hunt` do it. */
 #include <stdlib.h>
 
+#include "../../src/forensics/decode/codecs.h"
 #include "../../src/forensics/decode/secrets.h"
 #include "../../src/forensics/hunt/pieces.h"
 #include "fuzz.h"
@@ -35,6 +36,17 @@ static void check_recovered(struct kept_name **names, size_t count)
     CHECK(found == (carriers > 0) && found == (recovery.size > 0));
 }
 
+static void look_for_text(const char *labels)
+{
+    struct name name;
+    if (!name_parse(&name, labels))
+        return;
+    /* Of the exact size, so that a sanitizer sees a read past the last label. */
+    uint8_t *wire = memory_copy(name.wire, name.length - 1U);
+    labels_hide_text(wire, name.length - 1U);
+    free(wire);
+}
+
 void fuzz_decode(struct reader input, const char *format)
 {
     (void)format;
@@ -48,6 +60,7 @@ void fuzz_decode(struct reader input, const char *format)
         name->sequence = (uint32_t)count;
         name->size = (uint8_t)line.size;
         memcpy(name->labels, line.data, line.size);
+        look_for_text(name->labels);
         names[count++] = name;
     }
     if (count > 0) {
