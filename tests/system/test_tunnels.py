@@ -136,12 +136,14 @@ def test_tunnel_fails_through_dnsmoat(tunnel, serve, lines):
 def test_tunnel_that_keeps_trying_is_quarantined(tunnel, serve):
     daemon = serve(f"upstream outside {SERVER}", f"allow .{DOMAIN} types={tunnel.types}",
                    namespace=tunnel.resolver, address=RESOLVER, port=53)
-    for _ in range(40):
+
+    def try_again():
         stopped = len(daemon.rows(rcode="NXDOMAIN"))
         tunnel.start_client()
-        wait_for(lambda least=stopped: tunnel.pump() or len(daemon.rows(rcode="NXDOMAIN")) > least,
+        wait_for(lambda: tunnel.pump() or len(daemon.rows(rcode="NXDOMAIN")) > stopped,
                  "a name to be stopped")
         tunnel.stop_client()
-        if daemon.rows(verdict="quarantined"):
-            break
-    assert daemon.rows(verdict="quarantined") and not tunnel.received
+        return daemon.rows(verdict="quarantined")
+    # No number of tries will do: iodine repeats its names within a second, and each counts once.
+    wait_for(try_again, "the quarantine", timeout=90)
+    assert not tunnel.received
