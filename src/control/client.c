@@ -76,6 +76,21 @@ static void connect_call(struct call *call, bool is_last_try)
         end_call(call, explain_failure(exchange->folder, number, &exchange->error));
 }
 
+/*
+ * A daemon that stops in order removes its socket first, and replies to every change that it has
+ * made. So with the socket gone nothing has changed, as if the call had come a moment later.
+ */
+static enum control_outcome explain_silence(const char *folder, struct error *error)
+{
+    char *path = memory_format("%s/" CONTROL_SOCKET_NAME, folder);
+    bool has_stopped = access(path, F_OK) != 0 && errno == ENOENT;
+    free(path);
+    if (has_stopped)
+        return explain_failure(folder, ENOENT, error);
+    error_set(error, "the daemon closed the connection without a reply");
+    return CONTROL_DROPPED;
+}
+
 static void advance_call(struct call *call, bool is_last_try)
 {
     struct error *error = &call->exchange->error;
@@ -87,9 +102,9 @@ static void advance_call(struct call *call, bool is_last_try)
     if (!stream_send(call->socket, &call->request))
         byte_queue_free(&call->request);
     if (stream_receive(call->socket, &call->received) != STREAM_OPEN) {
-        bool answered = byte_queue_size(&call->received) > 0 ||
-                        error_set(error, "the daemon closed the connection without a reply");
-        end_call(call, answered ? CONTROL_ANSWERED : CONTROL_DROPPED);
+        bool answered = byte_queue_size(&call->received) > 0;
+        end_call(call,
+                 answered ? CONTROL_ANSWERED : explain_silence(call->exchange->folder, error));
     } else if (is_last_try) {
         error_set(error, "the daemon did not reply in time; it may still do what was asked");
         end_call(call, CONTROL_FAILED);

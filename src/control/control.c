@@ -88,6 +88,16 @@ static void send_unstored(struct control_reply *reply, const char *failure)
     send_reply(reply);
 }
 
+static void send_stored(struct control_reply *reply)
+{
+    struct store_status log;
+    store_status(reply->control->setup.store, &log);
+    if (log.failing && reply->changes > 0)
+        buffer_format(&reply->message, "warning: this is not in the audit trail yet: %s",
+                      log.failure);
+    send_reply(reply);
+}
+
 void control_committed(struct control *control)
 {
     const char *failure = engine_storage_failure(control->setup.engine);
@@ -95,17 +105,25 @@ void control_committed(struct control *control)
         struct control_reply *reply = CONTAINER_OF(link, struct control_reply, link);
         if (reply->cuts > control->cuts_confirmed)
             continue;
-        if (engine_changes_stored(control->setup.engine) >= reply->changes) {
-            struct store_status log;
-            store_status(control->setup.store, &log);
-            if (log.failing && reply->changes > 0)
-                buffer_format(&reply->message, "warning: this is not in the audit trail yet: %s",
-                              log.failure);
-            send_reply(reply);
-        } else if (failure != NULL) {
+        if (engine_changes_stored(control->setup.engine) >= reply->changes)
+            send_stored(reply);
+        else if (failure != NULL)
             send_unstored(reply, failure);
-        }
     }
+}
+
+/* The relay has ended, so no cut is left to confirm. */
+void control_last_committed(struct control *control, const char *failure)
+{
+    char *cause = failure != NULL ? memory_format(CONTROL_STOPPING ": %s", failure) : NULL;
+    LIST_EACH (link, &control->committing) {
+        struct control_reply *reply = CONTAINER_OF(link, struct control_reply, link);
+        if (cause == NULL)
+            send_stored(reply);
+        else
+            send_unstored(reply, cause);
+    }
+    free(cause);
 }
 
 void control_cuts_confirmed(struct control *control, uint64_t number)
@@ -265,12 +283,16 @@ struct control *control_create(struct control_setup setup, struct error *error)
     return NULL;
 }
 
+void control_close(struct control *control)
+{
+    if (control != NULL)
+        control_listener_close(control->listener);
+}
+
 void control_free(struct control *control)
 {
     if (control == NULL)
         return;
-    LIST_EACH (link, &control->committing)
-        send_unstored(CONTAINER_OF(link, struct control_reply, link), CONTROL_STOPPING);
     timer_free(control->inspection_timer);
     list_move_all(&control->reloading, &control->inspecting);
     LIST_EACH (link, &control->reloading)

@@ -175,14 +175,27 @@ struct control_listener *control_listener_create(struct loop *loop, const char *
     return listener;
 }
 
+void control_listener_close(struct control_listener *listener)
+{
+    if (listener->acceptor == NULL)
+        return;
+    /*
+     * First: while it still listens, no other daemon can have put its own socket there. And a
+     * client that is dropped can then tell this from a crash.
+     */
+    unlinkat(listener->folder, CONTROL_SOCKET_NAME, 0);
+    close(listener->folder);
+    acceptor_free(listener->acceptor);
+    listener->acceptor = NULL;
+    while (close_oldest_silent(listener))
+        continue;
+}
+
 void control_listener_free(struct control_listener *listener)
 {
     if (listener == NULL)
         return;
-    /* While it still listens, no other daemon can have put its own socket there. */
-    unlinkat(listener->folder, CONTROL_SOCKET_NAME, 0);
-    close(listener->folder);
-    acceptor_free(listener->acceptor);
+    control_listener_close(listener);
     LIST_EACH (link, &listener->connections)
         close_connection(CONTAINER_OF(link, struct connection, link));
     free(listener);

@@ -328,7 +328,9 @@ static int start(struct daemon *daemon, struct report *report)
 
 /*
  * The relay and egress close first, so that no agent keeps a way out while the rest takes its time.
- * The hook's thread ends before its process, which it needs for the last events.
+ * Control outlasts the store, to tell those who wait whether the last commit has their changes: the
+ * approval that lets a run finish is often one. The hook's thread ends before its process, which it
+ * needs for the last events.
  */
 static void release(struct daemon *daemon)
 {
@@ -340,12 +342,13 @@ static void release(struct daemon *daemon)
     relay_plan_close(&daemon->relay_plan);
     relay_free(daemon->relay);
     egress_free(daemon->egress);
-    control_free(daemon->control);
+    control_close(daemon->control);
     metrics_free(daemon->metrics);
     file_poll_free(&daemon->file_poll);
     system_resolvers_free(&daemon->system_resolvers);
     stops_free(&daemon->stops);
     wiring_close(&daemon->wiring);
+    control_free(daemon->control);
     hook_free(daemon->hook, HOOK_GRACE);
     loop_free(daemon->loop);
     hook_process_stop(&daemon->hook_process);

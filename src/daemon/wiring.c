@@ -309,9 +309,9 @@ void wiring_set_policy(struct wiring *wiring, const struct policy *policy, struc
 
 static void on_last_commit(void *context, const char *failure)
 {
-    (void)context;
     if (failure != NULL)
         say(SAY_ERROR, "cannot store the last changes: %s", failure);
+    control_last_committed(((struct wiring *)context)->control, failure);
 }
 
 void wiring_stop(struct wiring *wiring)

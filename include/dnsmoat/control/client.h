@@ -6,15 +6,15 @@
 #include "dnsmoat/base/report.h"
 
 #define CONTROL_SOCKET_NAME "control.sock"
-/* Ends the message of an order that is worth giving again. */
+/* In the message of an order that is worth giving again. */
 #define CONTROL_STOPPING "the daemon is stopping"
 
 enum control_outcome {
     CONTROL_ANSWERED,
     CONTROL_NO_FOLDER,
-    CONTROL_NO_DAEMON, /* the socket is missing or stale */
+    CONTROL_NO_DAEMON, /* the socket is missing or stale, or went with the request undone */
     CONTROL_DENIED,
-    CONTROL_DROPPED, /* with no reply, as by a daemon that is stopping */
+    CONTROL_DROPPED, /* with no reply, as by a daemon that is killed */
     CONTROL_FAILED,
 };
 

@@ -39,13 +39,19 @@ struct control_setup {
 
 /* NULL on failure, as when another daemon listens there. */
 struct control *control_create(struct control_setup setup, struct error *error);
-/* Removes the socket. Those who wait for the disk are told that the daemon is stopping. */
+/*
+ * Removes the socket; call it while the state folder is still locked. Those whose changes have been
+ * made stay connected, for control_last_committed. The loop must not run again before control_free.
+ */
+void control_close(struct control *control);
 void control_free(struct control *control);
 
 void control_set_policy(struct control *control, const struct policy *policy);
 
 /* Call after each commit: sends the replies that waited for it. */
 void control_committed(struct control *control);
+/* The same for the commit that ends a daemon, which has all that was left. `failure` or NULL. */
+void control_last_committed(struct control *control, const char *failure);
 
 /* The connections that were cut before confirm_cuts gave this number are closed. */
 void control_cuts_confirmed(struct control *control, uint64_t number);
