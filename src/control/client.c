@@ -76,19 +76,19 @@ static void connect_call(struct call *call, bool is_last_try)
         end_call(call, explain_failure(exchange->folder, number, &exchange->error));
 }
 
-/*
- * A daemon that stops in order removes its socket first, and replies to every change that it has
- * made. So with the socket gone nothing has changed, as if the call had come a moment later.
- */
-static enum control_outcome explain_silence(const char *folder, struct error *error)
+/* A call that was turned away ends as it would have a moment later. */
+static enum control_outcome judge_reply(const struct call *call)
 {
-    char *path = memory_format("%s/" CONTROL_SOCKET_NAME, folder);
-    bool has_stopped = access(path, F_OK) != 0 && errno == ENOENT;
-    free(path);
-    if (has_stopped)
-        return explain_failure(folder, ENOENT, error);
-    error_set(error, "the daemon closed the connection without a reply");
-    return CONTROL_DROPPED;
+    struct control_exchange *exchange = call->exchange;
+    const struct buffer *received = &call->received.buffer;
+    size_t size = byte_queue_size(&call->received);
+    if (size == 0) {
+        error_set(&exchange->error, "the daemon closed the connection without a reply");
+        return CONTROL_DROPPED;
+    }
+    return strcmp(buffer_text(received) + received->length - size, CONTROL_NOT_TAKEN) == 0
+               ? explain_failure(exchange->folder, ENOENT, &exchange->error)
+               : CONTROL_ANSWERED;
 }
 
 static void advance_call(struct call *call, bool is_last_try)
@@ -102,9 +102,7 @@ static void advance_call(struct call *call, bool is_last_try)
     if (!stream_send(call->socket, &call->request))
         byte_queue_free(&call->request);
     if (stream_receive(call->socket, &call->received) != STREAM_OPEN) {
-        bool answered = byte_queue_size(&call->received) > 0;
-        end_call(call,
-                 answered ? CONTROL_ANSWERED : explain_silence(call->exchange->folder, error));
+        end_call(call, judge_reply(call));
     } else if (is_last_try) {
         error_set(error, "the daemon did not reply in time; it may still do what was asked");
         end_call(call, CONTROL_FAILED);

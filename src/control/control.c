@@ -88,13 +88,12 @@ static void send_unstored(struct control_reply *reply, const char *failure)
     send_reply(reply);
 }
 
-static void send_stored(struct control_reply *reply)
+static void send_stored(struct control_reply *reply, const char *if_log_fails)
 {
     struct store_status log;
     store_status(reply->control->setup.store, &log);
     if (log.failing && reply->changes > 0)
-        buffer_format(&reply->message, "warning: this is not in the audit trail yet: %s",
-                      log.failure);
+        buffer_format(&reply->message, "warning: %s: %s", if_log_fails, log.failure);
     send_reply(reply);
 }
 
@@ -106,20 +105,20 @@ void control_committed(struct control *control)
         if (reply->cuts > control->cuts_confirmed)
             continue;
         if (engine_changes_stored(control->setup.engine) >= reply->changes)
-            send_stored(reply);
+            send_stored(reply, "this is not in the audit trail yet");
         else if (failure != NULL)
             send_unstored(reply, failure);
     }
 }
 
-/* The relay has ended, so no cut is left to confirm. */
+/* No cut is waited for: the relay has ended, or it hangs and dies with the daemon. */
 void control_last_committed(struct control *control, const char *failure)
 {
     char *cause = failure != NULL ? memory_format(CONTROL_STOPPING ": %s", failure) : NULL;
     LIST_EACH (link, &control->committing) {
         struct control_reply *reply = CONTAINER_OF(link, struct control_reply, link);
         if (cause == NULL)
-            send_stored(reply);
+            send_stored(reply, "the daemon has stopped, so the audit trail may never have this");
         else
             send_unstored(reply, cause);
     }
@@ -285,8 +284,17 @@ struct control *control_create(struct control_setup setup, struct error *error)
 
 void control_close(struct control *control)
 {
-    if (control != NULL)
-        control_listener_close(control->listener);
+    if (control == NULL)
+        return;
+    control_listener_close(control->listener);
+    /* Neither kind has changed anything yet. */
+    list_move_all(&control->reloading, &control->inspecting);
+    LIST_EACH (link, &control->reloading) {
+        struct control_reply *reply = CONTAINER_OF(link, struct control_reply, link);
+        control_listener_reply(control->listener, reply->number, CONTROL_NOT_TAKEN,
+                               strlen(CONTROL_NOT_TAKEN));
+        free_reply(reply);
+    }
 }
 
 void control_free(struct control *control)
@@ -294,9 +302,6 @@ void control_free(struct control *control)
     if (control == NULL)
         return;
     timer_free(control->inspection_timer);
-    list_move_all(&control->reloading, &control->inspecting);
-    LIST_EACH (link, &control->reloading)
-        free_reply(CONTAINER_OF(link, struct control_reply, link));
     control_listener_free(control->listener);
     inheritance_free(&control->inheritance);
     domains_free(control->domains);

@@ -32,7 +32,8 @@ struct connection {
 struct control_listener {
     struct loop *loop;
     struct control_handler handler;
-    int folder;
+    int folder; /* -1 once the socket is removed */
+    int socket; /* the acceptor's */
     struct acceptor *acceptor;
     struct list connections; /* oldest first */
     size_t connection_count;
@@ -168,6 +169,7 @@ struct control_listener *control_listener_create(struct loop *loop, const char *
     listener->loop = loop;
     listener->handler = handler;
     listener->folder = descriptor;
+    listener->socket = socket;
     listener->timeout = CONTROL_TIMEOUT;
     list_init(&listener->connections);
     listener->acceptor =
@@ -175,27 +177,46 @@ struct control_listener *control_listener_create(struct loop *loop, const char *
     return listener;
 }
 
-void control_listener_close(struct control_listener *listener)
+/* While it still listens, no other daemon can have put its own socket there. */
+static void remove_socket(struct control_listener *listener)
 {
-    if (listener->acceptor == NULL)
+    if (listener->folder < 0)
         return;
-    /*
-     * First: while it still listens, no other daemon can have put its own socket there. And a
-     * client that is dropped can then tell this from a crash.
-     */
     unlinkat(listener->folder, CONTROL_SOCKET_NAME, 0);
     close(listener->folder);
-    acceptor_free(listener->acceptor);
-    listener->acceptor = NULL;
-    while (close_oldest_silent(listener))
-        continue;
+    listener->folder = -1;
+}
+
+/* Nothing has been sent to it yet, so there is room for the line. */
+static void turn_away(int socket)
+{
+    send(socket, CONTROL_NOT_TAKEN, strlen(CONTROL_NOT_TAKEN), MSG_NOSIGNAL);
+}
+
+void control_listener_close(struct control_listener *listener)
+{
+    remove_socket(listener);
+    /* This refuses one that had found the socket already, and leaves the backlog to be accepted. */
+    shutdown(listener->socket, SHUT_RD);
+    for (int socket; (socket = accept4(listener->socket, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        turn_away(socket);
+        close(socket);
+    }
+    LIST_EACH (link, &listener->connections) {
+        struct connection *connection = CONTAINER_OF(link, struct connection, link);
+        if (connection->stage == STAGE_READING) {
+            turn_away(connection->socket);
+            close_connection(connection);
+        }
+    }
 }
 
 void control_listener_free(struct control_listener *listener)
 {
     if (listener == NULL)
         return;
-    control_listener_close(listener);
+    remove_socket(listener);
+    acceptor_free(listener->acceptor);
     LIST_EACH (link, &listener->connections)
         close_connection(CONTAINER_OF(link, struct connection, link));
     free(listener);

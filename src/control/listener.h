@@ -49,9 +49,12 @@ struct control_listener;
 struct control_listener *control_listener_create(struct loop *loop, const char *folder, gid_t group,
                                                  struct control_handler handler,
                                                  struct error *error);
-/* Removes the socket, and drops the clients whose requests are unread. The rest can be answered. */
+/*
+ * Removes the socket, and tells each client whose request is unread CONTROL_NOT_TAKEN. The rest can
+ * still be answered. The loop must not run again before control_listener_free.
+ */
 void control_listener_close(struct control_listener *listener);
-/* Closes it, if that is still to do. */
+/* Removes the socket, if that is still to do. */
 void control_listener_free(struct control_listener *listener);
 
 /* Copies the reply. One for a client that has gone is dropped. */

@@ -1,20 +1,25 @@
 """Commands that meet a daemon as it stops. An approval is often what lets a run end."""
 
-import contextlib
+import json
 import signal
 import socket
-import sqlite3
+import time
 
 import pytest
 
 from harness.faults import SlowDisk
+from harness.monitoring import locked_log
 from harness.programs import DNSMOAT
 from harness.terminal import Terminal
 from harness.waiting import PATIENCE, wait_for
 from test_ask import NAME, PROMPT, waiting
 
-CHANGES = [(["approve", "a.example", "--all"], ["grants"], "a.example"),
-           (["agent", "add", "builder", "127.0.0.7"], ["agent", "list"], "builder")]
+APPROVE = "approve", "a.example", "--all"
+every_change = pytest.mark.parametrize(
+    "change, listing", [(APPROVE, ["grants"]),
+                        (("agent", "add", "builder", "127.0.0.7"), ["agent", "list"])],
+    ids=["approve", "agent add"])
+every_run = pytest.mark.parametrize("name", ["run", "builder"])
 
 
 @pytest.fixture
@@ -22,100 +27,166 @@ def disk(new_folder):
     return SlowDisk(new_folder())
 
 
-def slow_job(world, disk, *flags):
-    """A run that waits for a person, and then ends before their approval has been synced."""
-    job = world.spawn(*(f"{key}={value}" for key, value in disk.env.items()), world.program, "run",
-                      "--ask", *flags, "env", "-u", "LD_PRELOAD", "curl", "-fsS", f"{NAME}/hello")
+@pytest.fixture
+def daemon(proxy, disk):
+    return proxy(start=False).start(env=disk.env)
+
+
+@pytest.fixture
+def order(daemon, spawn):
+    """order(WORD...) starts a command for the daemon."""
+    return lambda *words: spawn(DNSMOAT, *words, "--state", daemon.state)
+
+
+@pytest.fixture
+def stop_in_change(daemon, order, own):
+    """For use with the disk held. Gives the stopping daemon's process and the waiting command."""
+    def stop(change=APPROVE, listing=("grants",)):
+        client = order(*change)
+        wait_for(lambda: daemon.cli_json(*listing), "the change to be in force")
+        process, daemon.process = own(daemon.process), None
+        process.popen.terminate()
+        wait_for(lambda: not (daemon.state / "control.sock").exists(), "the socket to go")
+        return process, client
+    return stop
+
+
+def start_run(world, disk, name, script, *flags):
+    """Only its daemon has the slow disk."""
+    return world.spawn(*(f"{key}={value}" for key, value in disk.env.items()), world.program, "run",
+                       *([] if name == "run" else ["--name", name]), *flags,
+                       "env", "-u", "LD_PRELOAD", "sh", "-c", script)
+
+
+def waiting_run(world, disk, name, *flags):
+    job = start_run(world, disk, name, f"curl -fsS {NAME}/hello", "--ask", *flags)
     waiting(world)
-    disk.set(700)
     return job
 
 
-def drop_unread(daemon, spawn, *command, removes_socket=True):
-    """Stands in for a daemon that ends between accepting this command and reading it."""
-    daemon.stop()
-    path = daemon.state / "control.sock"
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.settimeout(PATIENCE)
-        listener.bind(str(path))
-        listener.listen()
-        client = spawn(DNSMOAT, *command, "--state", daemon.state)
-        with listener.accept()[0]:
-            if removes_socket:
-                path.unlink()
-    return client
+def wait_until_stopping(world):
+    wait_for(lambda: not list(world.state.rglob("control.sock")), "the run to be stopping")
 
 
-def test_the_approval_that_ends_a_run_is_done(world, disk):
-    job = slow_job(world, disk)
-    result = world.cli("approve", NAME, "--agent", "run")
-    disk.set(0)
-    assert f"approved {NAME}" in result.stdout and result.stderr == ""
+@every_run
+def test_the_approval_that_ends_a_run_is_done(world, disk, name):
+    job = waiting_run(world, disk, name)
+    with disk.held():
+        client = world.spawn(world.program, "approve", NAME, "--agent", name)
+        wait_until_stopping(world)
+    assert client.wait() == 0 and client.output.startswith(f"approved {NAME} for {name}")
+    assert "dnsmoat:" not in client.output
     assert job.wait() == 0 and NAME in world.cli("grants").stdout
 
 
-@pytest.mark.parametrize("flags", [[], ["--name", "builder"]], ids=["unnamed", "named"])
-def test_review_keeps_the_approval_that_ends_a_run(world, disk, flags):
+@every_run
+@pytest.mark.parametrize("once", [[], ["--once"]], ids=["watching", "once"])
+def test_review_keeps_the_approval_that_ends_a_run(world, disk, name, once):
     world.user("touch", "kept.rules")
-    job = slow_job(world, disk, "--rules", "kept.rules", *flags)
-    terminal = world.own(Terminal(*world.as_user, world.program, "review", "--keep", "kept.rules"))
+    job = waiting_run(world, disk, name, "--rules", "kept.rules")
+    terminal = world.own(Terminal(*world.as_user, world.program, "review", "--keep", "kept.rules",
+                                  *once))
     terminal.expect(PROMPT)
-    terminal.press("k")
-    shown = terminal.expect("watching")
-    disk.set(0)
-    terminal.press("q")
-    assert f"approved {NAME}" in shown and terminal.wait() == 0 and job.wait() == 0
+    with disk.held():
+        terminal.press("k")
+        wait_until_stopping(world)
+    assert f"approved {NAME}" in terminal.expect("that run has ended")
+    if not once:
+        terminal.expect("watching")
+        terminal.press("q")
+    terminal.expect("1 approved")
+    assert terminal.wait() == 0 and job.wait() == 0
     assert (world.home / "kept.rules").read_text() == f"allow {NAME}\n"
 
 
-@pytest.mark.parametrize("change, listing, word", CHANGES, ids=["approve", "agent add"])
-def test_a_change_that_the_last_write_stores_is_done(proxy, spawn, disk, change, listing, word):
-    daemon = proxy(start=False).start(env=disk.env)
-    disk.set(700)
-    client = spawn(DNSMOAT, *change, "--state", daemon.state)
-    wait_for(lambda: word in daemon.cli(*listing).stdout, "the change to be in force")
-    daemon.stop()
-    assert client.wait() == 0 and "dnsmoat:" not in client.output, client.output
-    assert word in daemon.start().cli(*listing).stdout
+def test_a_revocation_that_a_stopping_run_is_slow_to_store_is_not_called_needless(world, disk):
+    job = start_run(world, disk, "builder", "echo up; until [ -e end ]; do sleep 0.05; done")
+    job.wait_for_output("up\n")
+    world.cli("approve", NAME, "--agent", "builder")
+    with disk.held():
+        client = world.spawn(world.program, "revoke", NAME, "--agent", "builder")
+        wait_for(lambda: NAME not in world.cli("grants").stdout, "the revocation to be in force")
+        (world.home / "end").touch()
+        assert client.wait() == 3 and "it may still do what was asked" in client.output
+    assert job.wait() == 0 and NAME not in world.cli("grants").stdout
 
 
-@pytest.mark.parametrize("change, listing, word", CHANGES, ids=["approve", "agent add"])
-def test_a_change_that_the_last_write_loses_says_so(proxy, spawn, change, listing, word):
-    daemon = proxy()
-    with contextlib.closing(sqlite3.connect(daemon.state / "state.db", timeout=PATIENCE)) as state:
-        state.execute("BEGIN IMMEDIATE")
-        client = spawn(DNSMOAT, *change, "--state", daemon.state)
-        wait_for(lambda: word in daemon.cli(*listing).stdout, "the change to be in force")
-        assert "cannot store the last changes" in daemon.stop()
-        assert client.wait() == 3
-    assert "not stored" in client.output and "locked" in client.output
-    assert word not in daemon.start().cli(*listing).stdout
+@every_change
+def test_a_change_that_the_last_write_stores_is_done(daemon, disk, stop_in_change, change, listing):
+    with disk.held():
+        process, client = stop_in_change(change, listing)
+    assert client.wait() == 0 and "dnsmoat:" not in client.output and process.wait() == 0
+    assert len(daemon.start().cli_json(*listing)) == 1
 
 
-def test_an_unread_client_is_dropped_only_after_the_socket_has_gone(proxy):
-    daemon = proxy()
-    path = daemon.state / "control.sock"
-    with socket.socket(socket.AF_UNIX) as client:
+@every_change
+def test_a_change_that_the_last_write_loses_says_so(disk, stop_in_change, change, listing):
+    with disk.held(then_fail=True):
+        _, client = stop_in_change(change, listing)
+    assert client.wait() == 3 and "not stored" in client.output
+    assert "the daemon is stopping: " in client.output and "I/O error" in client.output
+
+
+@every_change
+def test_a_kill_in_the_last_write_leaves_the_outcome_open(disk, stop_in_change, change, listing):
+    with disk.held():
+        process, client = stop_in_change(change, listing)
+        process.popen.kill()
+        assert client.wait() == 3 and "without a reply" in client.output
+
+
+def test_a_row_that_the_last_write_cannot_audit_is_not_promised(daemon, disk, stop_in_change):
+    with locked_log(daemon):
+        with disk.held():
+            process, client = stop_in_change()
+        assert client.wait() == 0 and "the audit trail may never have this" in client.output
+    assert process.wait() == 0
+
+
+def test_revoke_waits_for_an_approval_that_is_being_stored(daemon, disk, order, stop_in_change):
+    with disk.held():
+        process, approval = stop_in_change()
+        revocation = order("revoke", "a.example")
+        time.sleep(0.5)
+        assert revocation.running
+    assert approval.wait() == 0 and revocation.wait() == 0 and process.wait() == 0
+    assert daemon.cli_json("grants") == []
+
+
+@pytest.mark.parametrize("accepted", [True, False], ids=["accepted", "in the backlog"])
+def test_a_client_that_was_not_read_is_told(daemon, own, accepted):
+    # More than a turn of the loop accepts, so that the signal finds some in the backlog.
+    clients = [own(socket.socket(socket.AF_UNIX)) for _ in range(1 if accepted else 60)]
+    if not accepted:
+        daemon.send_signal(signal.SIGSTOP)
+    for client in clients:
         client.settimeout(PATIENCE)
-        client.connect(str(path))
+        client.connect(str(daemon.state / "control.sock"))
+    if accepted:
         daemon.cli("status")
-        daemon.send_signal(signal.SIGTERM)
-        assert client.recv(1) == b"" and not path.exists()
-    process, daemon.process = daemon.process, None
-    with contextlib.closing(process):
-        assert process.wait() == 0
+    daemon.send_signal(signal.SIGTERM)
+    daemon.send_signal(signal.SIGCONT)
+    for client in clients:
+        assert json.loads(client.makefile().read()) == {
+            "result": "failed", "message": "the daemon is stopping, and did not take the request"}
+    process, daemon.process = own(daemon.process), None
+    assert process.wait() == 0
 
 
-def test_a_ruling_that_the_daemon_never_read_is_stored_without_it(proxy, spawn):
-    daemon = proxy()
-    client = drop_unread(daemon, spawn, "approve", "a.example", "--all")
-    assert client.wait() == 0 and "stored with no daemon" in client.output
-    assert "a.example" in daemon.start().cli("grants").stdout
-
-
-@pytest.mark.parametrize("removes_socket, words", [(True, "no daemon is running"),
-                                                   (False, "without a reply")],
-                         ids=["stopped", "killed"])
-def test_a_daemon_that_stopped_is_told_from_one_that_died(proxy, spawn, removes_socket, words):
-    client = drop_unread(proxy(), spawn, "status", removes_socket=removes_socket)
-    assert client.wait() == 3 and words in client.output
+@pytest.mark.parametrize("command, status, words", [(APPROVE, 0, "stored with no daemon"),
+                                                    (["status"], 3, "no daemon is running")],
+                         ids=["approve", "status"])
+def test_a_command_that_is_turned_away_goes_on_without_the_daemon(daemon, order, command, status,
+                                                                  words):
+    path = str(daemon.state / "control.sock")
+    with socket.socket(socket.AF_UNIX) as unread, socket.socket(socket.AF_UNIX) as stand_in:
+        unread.connect(path)
+        daemon.stop()
+        stand_in.settimeout(PATIENCE)
+        stand_in.bind(path)
+        stand_in.listen()
+        client = order(*command)
+        with stand_in.accept()[0] as connection:
+            stand_in.close()
+            connection.sendall(unread.recv(1000))
+    assert client.wait() == status and words in client.output

@@ -8,11 +8,17 @@
 #define CONTROL_SOCKET_NAME "control.sock"
 /* In the message of an order that is worth giving again. */
 #define CONTROL_STOPPING "the daemon is stopping"
+/*
+ * The whole reply to a request that a stopping daemon has done nothing about. Silence would not say
+ * that: a daemon may be killed with a change half stored.
+ */
+#define CONTROL_NOT_TAKEN                                                                          \
+    "{\"result\":\"failed\",\"message\":\"" CONTROL_STOPPING ", and did not take the request\"}\n"
 
 enum control_outcome {
     CONTROL_ANSWERED,
     CONTROL_NO_FOLDER,
-    CONTROL_NO_DAEMON, /* the socket is missing or stale, or went with the request undone */
+    CONTROL_NO_DAEMON, /* the socket is missing or stale, or the reply was CONTROL_NOT_TAKEN */
     CONTROL_DENIED,
     CONTROL_DROPPED, /* with no reply, as by a daemon that is killed */
     CONTROL_FAILED,

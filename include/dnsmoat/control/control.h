@@ -41,9 +41,10 @@ struct control_setup {
 struct control *control_create(struct control_setup setup, struct error *error);
 /*
  * Removes the socket; call it while the state folder is still locked. Those whose changes have been
- * made stay connected, for control_last_committed. The loop must not run again before control_free.
+ * made stay connected, for control_last_committed, and the rest are turned away.
  */
 void control_close(struct control *control);
+/* After control_close, with no turn of the loop between. */
 void control_free(struct control *control);
 
 void control_set_policy(struct control *control, const struct policy *policy);

@@ -30,6 +30,7 @@ struct review {
     size_t rejected;
     size_t skipped;
     bool has_runs;
+    bool asked_a_run; /* the last time that it asked a folder */
     bool over;
     int status;
 };
@@ -84,6 +85,7 @@ static bool ask(struct review *review, const json_t *request, const struct order
     *reply = (struct client_reply){.status = EXIT_DONE};
     bool is_run = field_number(request, "place") > 0 || review->has_runs ||
                   strcmp(field_text(request, "own_agent"), RUN_AGENT) == 0;
+    review->asked_a_run = is_run;
     if (part.no_daemon && is_run && order->agent != NULL &&
         strcmp(order->operation, "inspect") != 0)
         stored_rulings_change(folder.path, order, false, &part);
@@ -146,6 +148,9 @@ static bool keep(struct review *review, const json_t *request, const char *line)
             "the policy of %s does not read that file, so the line has no effect yet; give the "
             "file to --rules, or name it in a 'rules' line",
             field_text(request, "agent"));
+    else if (reads.status == EXIT_DONE)
+        say(SAY_INFO, "that run has ended; the line counts for runs that get the file by --rules "
+                      "or a 'rules' line");
     client_reply_free(&reads);
     client_reply_free(&reloaded);
     return true;
@@ -304,7 +309,9 @@ static void review_in_terminal(struct review *review)
         if (review->over)
             break;
         list_requests(review);
-        tell_of_listing(review);
+        /* A run that ends once it has its ruling is no failure. */
+        if (review->stays_open || !review->list.no_daemon || !review->asked_a_run)
+            tell_of_listing(review);
         if (review->list.status == EXIT_DONE)
             json_object_clear(review->silent);
     }

@@ -130,6 +130,9 @@ static bool try_change(const char *folder, const struct order *order, bool with_
         {agent, &name, approves ? APPROVAL_TIME : TIME_NEVER, order->admits_private, order->ports},
         {geteuid(), order->reason},
         clock_now().wall};
+    /* Before the read: one that is stopping may be about to store what is to be revoked. */
+    if (store_is_state_folder(folder) && store_is_in_use(folder))
+        return false;
     client_reply_free(reply);
     *reply = (struct client_reply){.status = read_stored(&stored, folder, with_parent, &error)};
     if (reply->status == EXIT_DONE &&

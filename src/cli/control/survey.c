@@ -66,10 +66,13 @@ void survey_ask(struct survey *survey, int64_t patience)
         struct client_call *call = &survey->calls[i];
         if (call->order.operation == NULL)
             continue;
-        call->order.operation = NULL;
         call->reply = asked[next++].reply;
+        /* A revocation that it may have stored would be refused the second time. */
+        bool may_repeat = strcmp(call->order.operation, "revoke") != 0 ||
+                          call->reply.outcome == CONTROL_NO_FOLDER;
+        call->order.operation = NULL;
         /* It ended while it was being asked. */
-        if (i > 0 && call->reply.status == EXIT_BROKEN &&
+        if (i > 0 && may_repeat && call->reply.status == EXIT_BROKEN &&
             is_missing(call->folder, CONTROL_SOCKET_NAME))
             call->reply.no_daemon = true;
     }

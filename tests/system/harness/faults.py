@@ -102,14 +102,26 @@ class SlowDisk:
     """`env` is for the daemon, whose syncs then take as long as `set` says."""
 
     def __init__(self, folder):
-        self._file = folder / "delay"
+        self._file, self._held, self._broken = folder / "delay", folder / "held", folder / "broken"
         run(tool("cc"), "-D_GNU_SOURCE", "-shared", "-fPIC", "-o", folder / "slow_sync.so",
             Path(__file__).parent.parent / "stubs/slow_sync.c", "-ldl")
         self.env = {"LD_PRELOAD": str(folder / "slow_sync.so"), "SLOW_SYNC": str(self._file),
+                    "HELD_SYNC": str(self._held), "BROKEN_SYNC": str(self._broken),
                     "ASAN_OPTIONS": "verify_asan_link_order=0"}
 
     def set(self, milliseconds):
         self._file.write_bytes(bytes(milliseconds))
+
+    @contextlib.contextmanager
+    def held(self, then_fail=False):
+        """No sync ends inside this."""
+        self._held.touch()
+        try:
+            yield
+        finally:
+            if then_fail:
+                self._broken.touch()
+            self._held.unlink()
 
 
 def bad_network(upstream, kind):
