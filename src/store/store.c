@@ -75,7 +75,7 @@ struct store *store_open(const char *folder, struct store_limits limits, store_w
     store->wake = wake;
     store->wake_context = context;
     store->limits = limits;
-    store->retention.limits = limits;
+    retention_init(&store->retention, limits, clock_now());
     store->wake_writer_at = UINT64_MAX;
     store->rows_due = TIME_NEVER;
     pthread_mutex_init(&store->lock, NULL);

@@ -31,6 +31,12 @@ struct plan {
     bool any;
 };
 
+void retention_init(struct retention *retention, struct store_limits limits, struct moment now)
+{
+    *retention = (struct retention){
+        .limits = limits, .clock_offset = now.wall - now.steady, .agreed_at = now.steady};
+}
+
 static int64_t configured_limit(const struct retention *retention)
 {
     return (int64_t)SMALLER(LARGER(retention->limits.log_limit, LEAST_LIMIT), INT64_MAX / 2);
@@ -112,7 +118,7 @@ bool retention_has_room(struct retention *retention, struct log *log, int64_t ti
 static int64_t believed_time(struct retention *retention, struct moment now)
 {
     int64_t offset = now.wall - now.steady;
-    if (retention->clock_offset == 0 || offset <= retention->clock_offset + CLOCK_TOLERANCE ||
+    if (offset <= retention->clock_offset + CLOCK_TOLERANCE ||
         now.steady - retention->agreed_at >= CLOCK_PROBATION) {
         retention->clock_offset = offset;
         retention->agreed_at = now.steady;

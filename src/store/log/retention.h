@@ -10,18 +10,23 @@
 #include "dnsmoat/store/store.h"
 #include "log.h"
 
-/* Zeroed but for the limits, it is ready. */
 struct retention {
     struct store_limits limits;
     int64_t room;         /* on the volume; 0 before the first look */
     int64_t peak_size;    /* of the main file, since the start */
     bool is_cramped;      /* rows have been removed for lack of room, and it still lacks */
-    int64_t clock_offset; /* wall minus steady, as far as it is believed; 0 before the first look */
+    int64_t clock_offset; /* wall minus steady, as far as it is believed */
     int64_t agreed_at;    /* steady: when the wall clock last agreed with that */
     int64_t rescan_at;    /* steady */
     /* For each table but the connections: rows below this id are dated in the future. */
     int64_t dated_from[LOG_ALL_TABLE_COUNT];
 };
+
+/*
+ * The wall clock is believed as it is `now`. That cannot be left to the first pruning, which a busy
+ * machine puts off until rows are logged: and a machine is busy, and sets its clock, as it boots.
+ */
+void retention_init(struct retention *retention, struct store_limits limits, struct moment now);
 
 /* The size at which rows are being removed, if that is under the limit; else 0. */
 uint64_t retention_volume_limit(const struct retention *retention);

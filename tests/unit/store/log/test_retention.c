@@ -86,11 +86,14 @@ static void a_clock_that_jumps_ahead_is_not_believed_at_once(void **state)
     append_rows(store, 0, 10);
     store_close(store);
     struct folder folder = {"state", -1, -1};
-    struct retention retention = {.limits = ROOMY};
     struct log log;
     log_init(&log, &folder);
     struct moment start = clock_now();
-    const struct moment steps[] = {{0, 0}, {SECOND, 400 * DAY}, {2 * HOUR, 400 * DAY + 2 * HOUR}};
+    struct retention retention;
+    retention_init(&retention, ROOMY, start);
+    /* It has jumped even before the first pruning. */
+    const struct moment steps[] = {
+        {0, 400 * DAY}, {SECOND, 400 * DAY}, {2 * HOUR, 400 * DAY + 2 * HOUR}};
     for (size_t i = 0; i < ARRAY_LENGTH(steps); i++) {
         struct moment now = {start.steady + steps[i].steady, start.wall + steps[i].wall};
         bool more = false;
