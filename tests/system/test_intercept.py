@@ -222,8 +222,10 @@ def test_the_command_gets_no_arguments_descriptors_or_hidden_file(world, echo_re
 
 
 def test_a_kernel_without_ipv6_runs_on_ipv4(world, echo_relay):
+    # It sends nothing, since the relay reads nothing, and closing on unread bytes is a reset.
+    client = f"{PRELUDE}print(greeting('{OUTSIDE[4]}', 80), end='')"
     result = world.user("python3", "-c", WITHOUT_FAMILY, int(socket.AF_INET6), echo_relay,
-                        "curl", "-sS", "--http0.9", OUTSIDE[4])
+                        "python3", "-c", client)
     assert result.stdout.endswith(f"\n{OUTSIDE[4]}:80")
 
 
