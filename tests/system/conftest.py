@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.daemon import Daemon  # noqa: E402
 from harness.docker import local_image  # noqa: E402
+from harness.faults import SlowDisk  # noqa: E402
 from harness.namespace import HOST, Namespace  # noqa: E402
 from harness.ports import Ports  # noqa: E402
 from harness.programs import Process  # noqa: E402
@@ -64,6 +65,11 @@ def new_port(own):
 def spawn(own):
     """spawn(WORD...) starts a program in the background."""
     return lambda *command, **options: own(Process(*command, **options))
+
+
+@pytest.fixture
+def disk(new_folder):
+    return SlowDisk(new_folder())
 
 
 @pytest.fixture

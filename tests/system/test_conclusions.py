@@ -7,7 +7,7 @@ import re
 
 import pytest
 from harness.connection_log import ConnectionLog
-from harness.faults import SlowDisk, plain_query, status
+from harness.faults import plain_query, status
 from harness.programs import dnsmoat_log, json_lines, outside_data
 from harness.traffic import EVERYDAY, HOUR, cut
 from harness.waiting import wait_for
@@ -74,8 +74,7 @@ def test_a_held_name_does_not_hide_pieces_that_got_out(daemon, data):
     assert json_lines(daemon.log("decode", "--json"))[0]["hex"] == data.hex()
 
 
-def test_a_payment_that_a_stop_undoes_is_not_listed(proxy, upstream, new_folder):
-    disk = SlowDisk(new_folder())
+def test_a_payment_that_a_stop_undoes_is_not_listed(proxy, upstream, disk):
     daemon = proxy("allow *.wild.example", start=False).start(env=disk.env)
     disk.set(1000)
     with daemon.connect() as client:
@@ -109,9 +108,8 @@ def test_a_name_that_is_held_and_later_paid_for_got_out(daemon):
     assert (finding["got_out"], finding["stopped"]) == (1, 0)
 
 
-def test_a_payment_that_was_undone_is_not_listed(proxy, upstream, new_folder):
+def test_a_payment_that_was_undone_is_not_listed(proxy, upstream, disk):
     upstream.set("*.wild.example 60 A 192.0.2.1")
-    disk = SlowDisk(new_folder())
     daemon = proxy("allow *.wild.example", start=False).start(env=disk.env)
     disk.set(2500)
     assert daemon.resolve("api.wild.example") == "SERVFAIL"

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness.faults import (MIB, WINDOW, SlowDisk, accounted, ask_many, column, figures,
-                            long_names, peak_memory, status, totals)
+from harness.faults import (MIB, WINDOW, accounted, ask_many, column, figures, long_names,
+                            peak_memory, status, totals)
 from harness.monitoring import alerts, locked_log
 from harness.samples import OUTSIDE
 from harness.waiting import PATIENCE, wait_for
@@ -132,11 +132,6 @@ def test_a_log_that_fills_its_volume_prunes_and_goes_on(small_disk):
         ask_many(daemon, long_names(WINDOW))
         time.sleep(0.1)
     assert totals(daemon)["queries"] > kept * 0.8
-
-
-@pytest.fixture
-def disk(new_folder):
-    return SlowDisk(new_folder())
 
 
 def test_new_names_work_with_syncs_of_400_ms(proxy, disk):

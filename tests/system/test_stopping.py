@@ -7,7 +7,6 @@ import time
 
 import pytest
 
-from harness.faults import SlowDisk
 from harness.monitoring import locked_log
 from harness.programs import DNSMOAT
 from harness.terminal import Terminal
@@ -20,11 +19,6 @@ every_change = pytest.mark.parametrize(
                         (("agent", "add", "builder", "127.0.0.7"), ["agent", "list"])],
     ids=["approve", "agent add"])
 every_run = pytest.mark.parametrize("name", ["run", "builder"])
-
-
-@pytest.fixture
-def disk(new_folder):
-    return SlowDisk(new_folder())
 
 
 @pytest.fixture
