@@ -47,20 +47,26 @@ static bool lock_within(int descriptor, int64_t timeout)
     return true;
 }
 
-int folder_create_file(const struct folder *folder, const char *path, struct error *error)
+static int open_own_file(const struct folder *folder, const char *path, int flags,
+                         struct error *error)
 {
-    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | flags, S_IRUSR | S_IWUSR);
     if (file < 0) {
         error_set(error, "cannot create %s: %s", path, strerror(errno));
         return -1;
     }
     struct stat owner;
     bool give_away = geteuid() == 0 && fstat(folder->descriptor, &owner) == 0 && owner.st_uid != 0;
-    if (ftruncate(file, 0) == 0 && (!give_away || fchown(file, owner.st_uid, owner.st_gid) == 0))
+    if (!give_away || fchown(file, owner.st_uid, owner.st_gid) == 0)
         return file;
     error_set(error, "cannot prepare %s: %s", path, strerror(errno));
     close(file);
     return -1;
+}
+
+int folder_create_file(const struct folder *folder, const char *path, struct error *error)
+{
+    return open_own_file(folder, path, O_TRUNC, error);
 }
 
 bool store_is_at(int descriptor, const char *path)
@@ -78,7 +84,8 @@ static bool take(struct folder *folder, int64_t timeout, bool *busy, struct erro
         return error_set(error, "cannot open the state folder %s: %s", folder->path,
                          strerror(errno));
     char *path = memory_format("%s/lock", folder->path);
-    folder->lock_file = folder_create_file(folder, path, error);
+    /* Not emptied: with a wrong --state it is another program's. */
+    folder->lock_file = open_own_file(folder, path, 0, error);
     free(path);
     if (folder->lock_file < 0)
         return false;

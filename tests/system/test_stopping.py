@@ -1,14 +1,20 @@
 """Commands that meet a daemon as it stops. An approval is often what lets a run end."""
 
+import contextlib
+import fcntl
 import json
+import os
+import shutil
 import signal
 import socket
+import sqlite3
 import time
+from pathlib import Path
 
 import pytest
 
 from harness.monitoring import locked_log
-from harness.programs import DNSMOAT
+from harness.programs import DNSMOAT, dnsmoat
 from harness.terminal import Terminal
 from harness.waiting import PATIENCE, wait_for
 from test_ask import NAME, PROMPT, waiting
@@ -103,6 +109,60 @@ def test_a_revocation_that_a_stopping_run_is_slow_to_store_is_not_called_needles
         (world.home / "end").touch()
         assert client.wait() == 3 and "it may still do what was asked" in client.output
     assert job.wait() == 0 and NAME not in world.cli("grants").stdout
+
+
+def test_a_revocation_that_a_stopping_run_loses_is_given_again(world, disk):
+    job = start_run(world, disk, "builder", "echo up; until [ -e end ]; do sleep 0.05; done")
+    job.wait_for_output("up\n")
+    world.cli("approve", NAME, "--agent", "builder")
+    with disk.held(then_fail=True):
+        client = world.spawn(world.program, "revoke", NAME, "--agent", "builder")
+        wait_for(lambda: NAME not in world.cli("grants").stdout, "the revocation to be in force")
+        (world.home / "end").touch()
+        wait_until_stopping(world)
+    client.wait()
+    assert "not stored" not in client.output
+    job.wait()
+    assert NAME not in world.cli("grants").stdout
+
+
+def test_a_parent_that_hangs_as_it_stops_does_not_keep_a_revocation_from_runs(world, disk):
+    job = world.background("echo up; sleep 600", "--name", "builder")
+    job.wait_for_output("up\n")
+    world.cli("approve", NAME, "--agent", "builder")
+    parent = start_run(world, disk, "run", "echo up; until [ -e end ]; do sleep 0.05; done")
+    parent.wait_for_output("up\n")
+    with disk.held():
+        (world.home / "end").touch()
+        wait_for(lambda: not (world.state / "control.sock").exists(), "the parent to be stopping")
+        client = world.spawn(world.program, "revoke", NAME)
+        assert client.wait() == 3 and f"revoked {NAME} for builder" in client.output
+        assert "nothing was changed in it" in client.output
+    assert parent.wait() == 0
+
+
+def test_revoke_passes_over_a_run_that_is_pruned_meanwhile(world):
+    world.shell("true", "--name", "old")
+    world.cli("approve", NAME, "--all")
+    folder = world.state / "named-runs/old"
+    with open(folder / "lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        client = world.spawn(world.program, "revoke", NAME)
+
+        def is_at_the_lock():
+            with contextlib.suppress(FileNotFoundError):
+                return lock.name in map(os.readlink, Path(f"/proc/{client.pid}/fd").iterdir())
+        wait_for(is_at_the_lock, "revoke to reach the run")
+        shutil.rmtree(folder)
+    assert client.wait() == 0 and client.output == f"revoked {NAME} for all agents\n"
+
+
+def test_revoke_leaves_the_lock_of_another_program_as_it_is(tmp_path):
+    with contextlib.closing(sqlite3.connect(tmp_path / "state.db")) as other:
+        other.execute("CREATE TABLE theirs (value)")
+    (tmp_path / "lock").write_text("1234")
+    assert "not a dnsmoat" in dnsmoat("revoke", NAME, "--state", tmp_path, status=3).stderr
+    assert (tmp_path / "lock").read_text() == "1234"
 
 
 @every_change

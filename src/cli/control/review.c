@@ -30,7 +30,7 @@ struct review {
     size_t rejected;
     size_t skipped;
     bool has_runs;
-    bool asked_a_run; /* the last time that it asked a folder */
+    bool ruled_for_a_run; /* with the last key */
     bool over;
     int status;
 };
@@ -70,6 +70,12 @@ static void print_request(const json_t *request, size_t place, size_t count)
     json_decref(warnings);
 }
 
+static bool is_from_a_run(const json_t *request)
+{
+    return field_number(request, "place") > 0 ||
+           strcmp(field_text(request, "own_agent"), RUN_AGENT) == 0;
+}
+
 /*
  * Asks the folder that a request came from. A refusal concerns one request, and any other trouble
  * that folder. Runs come and go, so among them a ruling is stored for one that has just ended.
@@ -83,12 +89,10 @@ static bool ask(struct review *review, const json_t *request, const struct order
     struct client_reply part;
     client_ask(folder.path, order, &part);
     *reply = (struct client_reply){.status = EXIT_DONE};
-    bool is_run = field_number(request, "place") > 0 || review->has_runs ||
-                  strcmp(field_text(request, "own_agent"), RUN_AGENT) == 0;
-    review->asked_a_run = is_run;
+    bool is_run = is_from_a_run(request) || review->has_runs;
     if (part.no_daemon && is_run && order->agent != NULL &&
         strcmp(order->operation, "inspect") != 0)
-        stored_rulings_change(folder.path, order, false, &part);
+        stored_rulings_change(folder.path, order, false, REPLY_PATIENCE, &part);
     if (!part.no_daemon || !is_run)
         survey_merge(reply, &folder, (size_t)field_number(request, "place"), &part);
     client_reply_free(&part);
@@ -244,6 +248,7 @@ static void decide(struct review *review, const json_t *request)
     if (line != NULL)
         print_line("  keep     would add the rule: %s", line);
     int key = read_choice(review, request, line != NULL);
+    review->ruled_for_a_run = key != 's' && is_from_a_run(request);
     if (key == 'a')
         review->approved += rule_on(review, request, true);
     else if (key == 'k')
@@ -310,7 +315,7 @@ static void review_in_terminal(struct review *review)
             break;
         list_requests(review);
         /* A run that ends once it has its ruling is no failure. */
-        if (review->stays_open || !review->list.no_daemon || !review->asked_a_run)
+        if (review->stays_open || !review->list.no_daemon || !review->ruled_for_a_run)
             tell_of_listing(review);
         if (review->list.status == EXIT_DONE)
             json_object_clear(review->silent);

@@ -105,7 +105,7 @@ static void deliver_to_parent(const char *folder, const struct order *order,
     ask(folder, order, patience, reply);
     if (!reply->no_daemon)
         return;
-    stored_rulings_change(folder, order, true, reply);
+    stored_rulings_change(folder, order, true, revokes ? patience : REPLY_PATIENCE, reply);
     if (reply->status != EXIT_DONE || revokes || is_run || strcmp(order->agent, EVERY_AGENT) == 0 ||
         strcmp(order->agent, RUN_AGENT) == 0 || !field_flag(reply->rows[0].object, "offline"))
         return;
@@ -146,10 +146,12 @@ static void deliver_to_runs(struct survey *survey, const struct order *order)
         struct client_call *call = &survey->calls[i];
         if (!call->reply.no_daemon || !(everyone || only == &survey->folders.items[i]))
             continue;
-        stored_rulings_change(call->folder, &own, !everyone, &call->reply);
+        stored_rulings_change(call->folder, &own, !everyone, REPLY_PATIENCE, &call->reply);
         /* It had no copy, or lost one to a rejection, which the parent's row tells of. */
         call->reply.no_daemon = everyone && call->reply.status != EXIT_BROKEN &&
                                 (call->reply.status == EXIT_USAGE || is_order(order, "reject"));
+        /* Or it has been pruned meanwhile, with whatever it had. */
+        call->reply.no_daemon |= everyone && call->reply.outcome == CONTROL_NO_FOLDER;
     }
 }
 

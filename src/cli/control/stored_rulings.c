@@ -5,11 +5,8 @@
 #include "dnsmoat/control/rulings.h"
 #include "dnsmoat/store/store.h"
 
-enum {
-    /* A daemon that is starting or stopping has the folder and no socket. */
-    BUSY_TRIES = 300,
-    BUSY_PAUSE = 100 * MILLISECOND,
-};
+/* A daemon that is starting or stopping has the folder and no socket. */
+#define BUSY_PAUSE (100 * MILLISECOND)
 
 struct stored {
     struct journal own;
@@ -160,15 +157,17 @@ static bool try_change(const char *folder, const struct order *order, bool with_
 }
 
 void stored_rulings_change(const char *folder, const struct order *order, bool with_parent,
-                           struct client_reply *reply)
+                           int64_t patience, struct client_reply *reply)
 {
-    for (unsigned tries = 1; !try_change(folder, order, with_parent, reply); tries++) {
+    int64_t deadline = clock_now().steady + patience;
+    while (!try_change(folder, order, with_parent, reply)) {
         client_reply_free(reply);
-        if (tries == BUSY_TRIES) {
+        if (clock_now().steady >= deadline) {
             *reply = (struct client_reply){.status = EXIT_BROKEN};
-            buffer_format(&reply->message,
-                          "a daemon holds %s and has no control socket there; nothing was changed",
-                          folder);
+            buffer_format(
+                &reply->message,
+                "a daemon holds %s and has no control socket there; nothing was changed in it",
+                folder);
             return;
         }
         usleep(BUSY_PAUSE);

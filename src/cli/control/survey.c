@@ -68,8 +68,9 @@ void survey_ask(struct survey *survey, int64_t patience)
             continue;
         call->reply = asked[next++].reply;
         /* A revocation that it may have stored would be refused the second time. */
-        bool may_repeat = strcmp(call->order.operation, "revoke") != 0 ||
-                          call->reply.outcome == CONTROL_NO_FOLDER;
+        bool is_open =
+            call->reply.outcome == CONTROL_FAILED || call->reply.outcome == CONTROL_DROPPED;
+        bool may_repeat = !is_open || strcmp(call->order.operation, "revoke") != 0;
         call->order.operation = NULL;
         /* It ended while it was being asked. */
         if (i > 0 && may_repeat && call->reply.status == EXIT_BROKEN &&
